@@ -1,0 +1,3 @@
+//! The `s2e` command line.
+
+fn main() {}

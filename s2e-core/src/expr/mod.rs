@@ -1,0 +1,5 @@
+//! Bit-vector terms.
+
+mod op;
+
+pub use op::{BinaryOp, UnaryOp, mask, signed};

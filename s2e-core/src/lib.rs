@@ -1,0 +1,3 @@
+//! Symbolic execution of unmodified Linux programs.
+
+pub mod expr;
