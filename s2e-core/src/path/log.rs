@@ -1,0 +1,57 @@
+//! The answers that shaped a path, as a string of bits.
+
+use serde::{Deserialize, Serialize};
+
+/// An append-only string of bits that is cloned in constant time.
+#[derive(Clone, Default)]
+pub(super) struct Log {
+    /// The latest first.
+    full_words: rpds::List<u64>,
+    last_word: u64,
+    bits_in_last: u8,
+}
+
+impl Log {
+    #[inline]
+    pub fn push(&mut self, bit: bool) {
+        self.last_word |= u64::from(bit) << self.bits_in_last;
+        self.bits_in_last += 1;
+        if self.bits_in_last == 64 {
+            self.full_words.push_front_mut(std::mem::take(&mut self.last_word));
+            self.bits_in_last = 0;
+        }
+    }
+
+    pub fn push_word(&mut self, word: u64) {
+        (0..64).for_each(|bit| self.push(word >> bit & 1 != 0));
+    }
+
+    pub fn len(&self) -> usize {
+        self.full_words.len() * 64 + usize::from(self.bits_in_last)
+    }
+
+    pub fn export(&self) -> Decisions {
+        let mut words: Vec<u64> = self.full_words.iter().copied().collect();
+        words.reverse();
+        words.push(self.last_word);
+        Decisions { words, bits: self.len() }
+    }
+}
+
+/// Every answer of the solver that shaped a path. With the path's input, it rebuilds the path without a solver.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Decisions {
+    words: Vec<u64>,
+    bits: usize,
+}
+
+impl Decisions {
+    pub(super) fn bit(&self, position: usize) -> Option<bool> {
+        let word = self.words.get(position / 64).filter(|_| position < self.bits)?;
+        Some(word >> (position % 64) & 1 != 0)
+    }
+
+    pub(super) fn word(&self, position: usize) -> Option<u64> {
+        (0..64).try_fold(0, |word, bit| Some(word | u64::from(self.bit(position + bit)?) << bit))
+    }
+}

@@ -1,0 +1,239 @@
+//! What a path knows about its input, and the one place where it learns more.
+//!
+//! Code that needs a fact about a symbolic value asks a [`Decider`]. If the input can make the answer go both ways,
+//! the question fails with [`Interrupt::Fork`]. The executor then splits the state in two, and both halves run the
+//! same instruction, system call or hook *again from its start*, this time getting an answer. So such code must ask
+//! all its questions before it changes anything.
+
+mod log;
+
+use std::rc::Rc;
+
+pub use log::Decisions;
+use log::Log;
+
+use crate::ending::{Ending, StopReason};
+use crate::expr::{Model, Term};
+use crate::solver::{Answer, Constraints, Solver};
+use crate::value::Value;
+
+/// The most paths that are made for the values of one address, size or jump target.
+pub const MOST_VALUES: u32 = 1024;
+
+/// Why code that runs on a path cannot go on as it is. Pass it up with `?`.
+#[derive(Debug)]
+pub enum Interrupt {
+    /// A question has two answers.
+    Fork(Fork),
+    /// The path is over.
+    End(Box<Ending>),
+}
+
+impl<E: Into<Ending>> From<E> for Interrupt {
+    fn from(ending: E) -> Self {
+        Self::End(Box::new(ending.into()))
+    }
+}
+
+impl Interrupt {
+    /// The engine gives up on the path.
+    pub fn stop(reason: StopReason, detail: impl std::fmt::Display) -> Self {
+        Ending::stopped(reason, detail).into()
+    }
+}
+
+/// A condition that holds for some of a path's inputs and, as far as is known, not for all.
+#[derive(Debug)]
+pub struct Fork {
+    /// The condition as it holds for the path's model.
+    condition: Term,
+    /// Its negation.
+    opposite: Term,
+    /// What the question's answer is for the path's model.
+    pub(crate) side: bool,
+    pub(crate) other: OtherSide,
+}
+
+/// What is known about the side of a fork that the path's model does not take.
+#[derive(Debug)]
+pub(crate) enum OtherSide {
+    /// This input takes it.
+    Possible(Model),
+    /// It is given up, with an input that takes it if there is one at hand.
+    Abandoned(StopReason, Option<Model>),
+    /// A replay follows one side only.
+    Ignored,
+}
+
+/// The constraints on a path's input, an input that meets them, and how they came about.
+#[derive(Clone, Default)]
+pub struct Path {
+    constraints: Constraints,
+    log: Log,
+    /// The term whose values are being counted off, and how many have their own path already.
+    counting: Option<(Term, u32)>,
+    /// While the log is shorter than this, answers come from here.
+    script: Option<Rc<Decisions>>,
+}
+
+impl Path {
+    /// What must hold for an input to take this path.
+    pub fn constraints(&self) -> &Constraints {
+        &self.constraints
+    }
+
+    pub(crate) fn constraints_mut(&mut self) -> &mut Constraints {
+        &mut self.constraints
+    }
+
+    /// An input that takes this path.
+    pub fn model(&self) -> &Model {
+        self.constraints.model()
+    }
+
+    /// The answers that led here.
+    pub fn decisions(&self) -> Decisions {
+        self.log.export()
+    }
+
+    /// Makes this path, which must be an ancestor of the one that gave `decisions` and `model`, retrace that one
+    /// without the solver. From there on it forks as usual.
+    pub fn retrace(&mut self, decisions: Decisions, model: Model) {
+        self.constraints.set_model(model);
+        self.script = Some(Rc::new(decisions));
+    }
+
+    /// Takes the model's side of `fork`, and puts `sibling`, a clone of this path, on the other.
+    pub(crate) fn split(&mut self, sibling: Option<&mut Self>, fork: Fork) {
+        self.constraints.add(&fork.condition);
+        if let (Some(sibling), OtherSide::Possible(model) | OtherSide::Abandoned(_, Some(model))) =
+            (sibling, fork.other)
+        {
+            sibling.constraints.add_with(&fork.opposite, model);
+        }
+    }
+}
+
+/// Answers questions about the symbolic values of one path, and records the answers.
+pub struct Decider<'a> {
+    path: &'a mut Path,
+    solver: &'a mut Solver,
+}
+
+impl<'a> Decider<'a> {
+    /// Asks `solver` about `path`.
+    pub fn new(path: &'a mut Path, solver: &'a mut Solver) -> Self {
+        Self { path, solver }
+    }
+
+    /// The path's constraints.
+    pub fn constraints(&self) -> &Constraints {
+        &self.path.constraints
+    }
+
+    /// Whether the one-bit `condition` holds. Forks if that depends on the input.
+    #[inline]
+    pub fn branch(&mut self, condition: &Term) -> Result<bool, Interrupt> {
+        if let Some(value) = condition.as_constant() {
+            return Ok(value != 0);
+        }
+        let side = self.path.model().eval(condition) != 0;
+        let (holds, opposite) = if side { (condition.clone(), !condition) } else { (!condition, condition.clone()) };
+        let other = match self.scripted_bit() {
+            Some(forks) => forks.then_some(OtherSide::Ignored),
+            None => match self.solver.check(&self.path.constraints, &opposite) {
+                Answer::Unsat => None,
+                Answer::Sat(model) => Some(OtherSide::Possible(model)),
+                Answer::Unknown => Some(OtherSide::Abandoned(StopReason::SolverTimeout, None)),
+            },
+        };
+        self.path.log.push(other.is_some());
+        match other {
+            None => Ok(side),
+            Some(other) => Err(Interrupt::Fork(Fork { condition: holds, opposite, side, other })),
+        }
+    }
+
+    /// `value` as a number. Forks for each number that it can be, up to [`MOST_VALUES`]; the rest are one stopped path.
+    #[inline]
+    pub fn pin(&mut self, value: &Value) -> Result<u64, Interrupt> {
+        match value {
+            Value::Concrete(value) => Ok(*value),
+            Value::Symbolic(term) => self.pin_term(term),
+        }
+    }
+
+    /// Like [`Self::pin`], for a term of at most 64 bits.
+    pub fn pin_term(&mut self, term: &Term) -> Result<u64, Interrupt> {
+        if let Some(value) = self.path.constraints.known(term) {
+            return Ok(value);
+        }
+        let value = self.example(term);
+        let mut answer = self.branch(&term.equals(value));
+        if let Err(Interrupt::Fork(fork)) = &mut answer {
+            let count = self.values_counted(term) + 1;
+            self.path.counting = Some((term.clone(), count));
+            if let OtherSide::Possible(model) = &fork.other
+                && count >= MOST_VALUES
+            {
+                fork.other = OtherSide::Abandoned(StopReason::TooManyValues, Some(model.clone()));
+            }
+        }
+        answer.map(|_| value)
+    }
+
+    /// For how many values of `term` the latest forks of [`Self::pin`] have made a path.
+    pub(crate) fn values_counted(&self, term: &Term) -> u32 {
+        self.path.counting.as_ref().filter(|(counted, _)| counted == term).map_or(0, |(_, count)| *count)
+    }
+
+    /// Keeps only the inputs for which `condition` holds. If there are none, it changes nothing and returns false.
+    pub fn assume(&mut self, condition: &Term) -> Result<bool, Interrupt> {
+        const UNKNOWN: u64 = 2;
+        let answer = match self.scripted_word() {
+            Some(answer) => {
+                if answer == 1 {
+                    self.path.constraints.add(condition);
+                }
+                answer
+            }
+            None => self.solver.assume(&mut self.path.constraints, condition).map_or(UNKNOWN, u64::from),
+        };
+        self.path.log.push_word(answer);
+        match answer {
+            UNKNOWN => Err(Interrupt::stop(StopReason::SolverTimeout, "while checking an assumption")),
+            possible => Ok(possible != 0),
+        }
+    }
+
+    /// One number that `term` can be. It constrains nothing.
+    pub fn example(&mut self, term: &Term) -> u64 {
+        self.consult(|_, constraints| constraints.model().eval(term))
+    }
+
+    /// Works out a number with the solver, such as a bound, and records it. A replay gets the recorded number instead.
+    pub fn consult(&mut self, ask: impl FnOnce(&mut Solver, &Constraints) -> u64) -> u64 {
+        let answer = self.scripted_word().unwrap_or_else(|| ask(self.solver, &self.path.constraints));
+        self.path.log.push_word(answer);
+        answer
+    }
+
+    /// For a path that is about to end: picks an input for which `condition` holds, if there is one.
+    pub fn prefer(&mut self, condition: &Term) -> bool {
+        if self.path.model().eval(condition) != 0 {
+            return true;
+        }
+        let Answer::Sat(model) = self.solver.check(&self.path.constraints, condition) else { return false };
+        self.path.constraints.add_with(condition, model);
+        true
+    }
+
+    #[inline]
+    fn scripted_bit(&self) -> Option<bool> {
+        self.path.script.as_ref()?.bit(self.path.log.len())
+    }
+
+    fn scripted_word(&self) -> Option<u64> {
+        self.path.script.as_ref()?.word(self.path.log.len())
+    }
+}

@@ -1,0 +1,142 @@
+//! The registers of one thread, as numbered 64-bit slots. The `x86` module gives the slots their names.
+
+use smallvec::SmallVec;
+
+use crate::expr::Term;
+use crate::value::Value;
+
+/// One 64-bit register, or one 64-bit part of a wider register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot(pub(crate) u8);
+
+impl Slot {
+    /// Room for the integer registers, sixteen 256-bit vectors, the x87 stack and the control words.
+    pub(crate) const COUNT: usize = 112;
+    /// Which operation last set the flags, as a number that the lifter chooses. It is always concrete.
+    pub(crate) const FLAGS_KIND: Self = Self(16);
+    /// The operands of that operation, from which a flag is computed when something reads it.
+    pub(crate) const FLAGS_OPERANDS: [Self; 3] = [Self(17), Self(18), Self(19)];
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// A set of slots.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SlotSet(pub [u64; 2]);
+
+impl SlotSet {
+    pub const FLAGS: Self = Self([0xf << Slot::FLAGS_KIND.0, 0]);
+
+    #[inline]
+    pub fn contains(&self, slot: Slot) -> bool {
+        self.0[slot.index() / 64 % 2] >> (slot.0 % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub fn insert(&mut self, slot: Slot) {
+        self.0[slot.index() / 64 % 2] |= 1 << (slot.0 % 64);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, slot: Slot) {
+        self.0[slot.index() / 64 % 2] &= !(1 << (slot.0 % 64));
+    }
+
+    #[inline]
+    pub fn meets(self, other: Self) -> bool {
+        self.0[0] & other.0[0] | self.0[1] & other.0[1] != 0
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self([self.0[0] | other.0[0], self.0[1] | other.0[1]])
+    }
+}
+
+/// The registers of one thread. All start as zero.
+#[derive(Clone, Debug)]
+pub struct Registers {
+    /// The address of the next instruction.
+    pub pc: u64,
+    /// A concrete slot's value; for a symbolic slot, its position in `terms`.
+    words: [u64; Slot::COUNT],
+    symbolic: SlotSet,
+    terms: SmallVec<[(Slot, Term); 6]>,
+}
+
+impl Default for Registers {
+    fn default() -> Self {
+        Self { pc: 0, words: [0; Slot::COUNT], symbolic: SlotSet::default(), terms: SmallVec::new() }
+    }
+}
+
+impl Registers {
+    /// The content of `slot`.
+    pub fn get(&self, slot: Slot) -> Value {
+        match self.term(slot) {
+            Some(term) => Value::Symbolic(term.clone()),
+            None => Value::Concrete(self.word(slot)),
+        }
+    }
+
+    /// Replaces the content of `slot`. A term wider than 64 bits is cut.
+    pub fn set(&mut self, slot: Slot, value: impl Into<Value>) {
+        match value.into() {
+            Value::Concrete(word) => self.set_word(slot, word),
+            Value::Symbolic(term) if term.width() > 64 => self.set(slot, term.extract(0, 64)),
+            Value::Symbolic(term) => self.set_term(slot, term),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn term(&self, slot: Slot) -> Option<&Term> {
+        self.symbolic.contains(slot).then(|| &self.terms[self.word(slot) as usize].1)
+    }
+
+    /// The value of a slot that is known to be concrete.
+    #[inline]
+    pub(crate) fn word(&self, slot: Slot) -> u64 {
+        self.words[slot.index()]
+    }
+
+    #[inline]
+    pub(crate) fn set_word(&mut self, slot: Slot, word: u64) {
+        if self.symbolic.contains(slot) {
+            self.forget_term(slot);
+        }
+        self.words[slot.index()] = word;
+    }
+
+    #[inline]
+    pub(crate) fn set_term(&mut self, slot: Slot, term: Term) {
+        if self.symbolic.contains(slot) {
+            self.terms[self.words[slot.index()] as usize].1 = term;
+        } else {
+            self.symbolic.insert(slot);
+            self.words[slot.index()] = self.terms.len() as u64;
+            self.terms.push((slot, term));
+        }
+    }
+
+    fn forget_term(&mut self, slot: Slot) {
+        let position = self.word(slot);
+        self.symbolic.remove(slot);
+        self.terms.swap_remove(position as usize);
+        if let Some((moved, _)) = self.terms.get(position as usize) {
+            self.words[moved.index()] = position;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn symbolic(&self) -> SlotSet {
+        self.symbolic
+    }
+
+    /// All slots, for code that has checked that the ones it touches are concrete.
+    #[inline]
+    pub(crate) fn words_mut(&mut self) -> &mut [u64; Slot::COUNT] {
+        &mut self.words
+    }
+}
