@@ -1,3 +1,4 @@
 //! Symbolic execution of unmodified Linux programs.
 
 pub mod expr;
+pub mod solver;

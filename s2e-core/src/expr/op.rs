@@ -16,7 +16,7 @@ pub const fn signed(value: u64, width: u32) -> i64 {
 }
 
 /// An operation on one bit-vector. The result is as wide as the operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum UnaryOp {
     /// Every bit flipped.
     Not,
@@ -45,7 +45,7 @@ impl UnaryOp {
 }
 
 /// An operation on two bit-vectors of one width. A comparison gives one bit, the others the operands' width.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum BinaryOp {
     /// Wrapping sum.
     Add,

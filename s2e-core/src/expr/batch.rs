@@ -1,0 +1,116 @@
+//! Evaluates flat terms on many assignments at once, so that deciding what a step does is paid once for all of them.
+
+use super::byte_set::ByteSet;
+use super::flat::{Flat, Op};
+use super::node::look_up;
+use super::{BinaryOp, Term, mask, signed, wide};
+
+/// How many assignments one pass evaluates.
+pub(crate) const LANES: usize = 64;
+
+/// Beyond this many steps, a row of lanes for each would take too much memory.
+pub(crate) const MAX_STEPS: usize = 1 << 15;
+
+pub(crate) type Lanes = [u64; LANES];
+
+/// Fills `rows` with the values of every step, none of which is wide. `byte` gives those of [`Flat::bytes`].
+pub(crate) fn evaluate(flat: &Flat, rows: &mut Vec<Lanes>, mut byte: impl FnMut(usize, &mut Lanes)) {
+    if rows.len() < flat.steps.len() {
+        rows.resize(flat.steps.len(), [0; LANES]);
+    }
+    for at in 0..flat.steps.len() {
+        match flat.steps[at].op {
+            Op::Byte(position) => byte(position as usize, &mut rows[at]),
+            _ => evaluate_step(flat, at, rows),
+        }
+    }
+}
+
+/// Fills the row of one step from the rows before it. That of a byte is left as it is.
+pub(crate) fn evaluate_step(flat: &Flat, at: usize, rows: &mut [Lanes]) {
+    let step = &flat.steps[at];
+    let (earlier, rest) = rows.split_at_mut(at);
+    let out = &mut rest[0];
+    let arg = |at: usize| &earlier[step.args[at] as usize];
+    let (width, first_width) = (step.width, flat.width(step.args[0]));
+    match step.op {
+        Op::Byte(_) => {}
+        Op::Constant(value) => out.fill(value),
+        Op::Unary(op) => map(out, arg(0), arg(0), |a, _| op.apply(width, a)),
+        Op::Binary(op) => binary(op, first_width, out, arg(0), arg(1)),
+        Op::Ite => {
+            let (condition, a, b) = (arg(0), arg(1), arg(2));
+            *out = std::array::from_fn(|lane| b[lane] ^ (a[lane] ^ b[lane]) & condition[lane].wrapping_neg());
+        }
+        Op::Extract(low) => map(out, arg(0), arg(0), |a, _| a >> low & mask(width)),
+        Op::Concat => map(out, arg(0), arg(1), |high, low| high << (width - first_width) | low),
+        Op::ZeroExtend => *out = *arg(0),
+        Op::SignExtend => map(out, arg(0), arg(0), |a, _| signed(a, first_width) as u64 & mask(width)),
+        Op::Lookup(table) => map(out, arg(0), arg(0), |index, _| look_up(&flat.tables[table as usize], index)),
+    }
+}
+
+#[inline(always)]
+fn map(out: &mut Lanes, a: &Lanes, b: &Lanes, operation: impl Fn(u64, u64) -> u64) {
+    for lane in 0..LANES {
+        out[lane] = operation(a[lane], b[lane]);
+    }
+}
+
+fn binary(op: BinaryOp, width: u32, out: &mut Lanes, a: &Lanes, b: &Lanes) {
+    macro_rules! loop_for_each {
+        ($($name:ident)*) => {
+            match op {
+                $(BinaryOp::$name => map(out, a, b, |a, b| BinaryOp::$name.apply(width, a, b)),)*
+            }
+        };
+    }
+    loop_for_each!(Add Sub Mul UMulHigh SMulHigh UDiv URem SDiv SRem And Or Xor Shl LShr AShr RotateLeft Eq Ult Slt);
+}
+
+/// The value of the first root for each of `inputs`, where `flat` reads one byte.
+pub(crate) fn tabulate(flat: &Flat, inputs: &ByteSet) -> Vec<u64> {
+    let root = flat.roots[0] as usize;
+    if flat.is_wide() {
+        return inputs.iter().map(|input| wide::evaluate_roots(flat, &[input])[0]).collect();
+    }
+    let inputs: Vec<u64> = inputs.iter().map(u64::from).collect();
+    let mut outputs = Vec::with_capacity(inputs.len());
+    if inputs.len() <= 8 || flat.steps.len() > MAX_STEPS {
+        let mut values = Vec::new();
+        for input in inputs {
+            flat.evaluate(&[input as u8], &mut values);
+            outputs.push(values[root]);
+        }
+        return outputs;
+    }
+    let mut rows = Vec::new();
+    for chunk in inputs.chunks(LANES) {
+        evaluate(flat, &mut rows, |_, lanes| lanes[..chunk.len()].copy_from_slice(chunk));
+        outputs.extend(&rows[root][..chunk.len()]);
+    }
+    outputs
+}
+
+impl Term {
+    /// For a condition on one byte, the values that make it true. There is none for a condition so large that
+    /// computing it could not be left uninterrupted.
+    #[inline]
+    pub(crate) fn truth_table(&self) -> Option<&ByteSet> {
+        match self.0.truth.get() {
+            Some(set) => Some(set),
+            None => self.compute_truth_table(),
+        }
+    }
+
+    fn compute_truth_table(&self) -> Option<&ByteSet> {
+        self.only_byte()?;
+        let flat = Flat::limited(std::slice::from_ref(self), MAX_STEPS)?;
+        if flat.is_wide() && flat.steps.len() > MAX_STEPS / LANES {
+            return None;
+        }
+        let outputs = tabulate(&flat, &ByteSet::ALL);
+        let set = (0..=u8::MAX).filter(|&input| outputs[usize::from(input)] == 1).collect();
+        Some(self.0.truth.get_or_init(|| Box::new(set)))
+    }
+}

@@ -1,0 +1,68 @@
+//! The part of the constraints that a query can affect, in flat form.
+
+use rustc_hash::FxHashSet;
+
+use super::clause::Clause;
+use super::constraints::{Constraints, bytes_of};
+use super::ranges::Ranges;
+use crate::expr::byte_set::ByteSet;
+use crate::expr::flat::Flat;
+use crate::expr::{Model, Term};
+
+/// Find a value for each byte, from its domain, that puts each root among its goal's values.
+#[derive(Clone)]
+pub(super) struct Problem {
+    pub flat: Flat,
+    /// One for each of `flat.roots`.
+    pub goals: Vec<Ranges>,
+    /// One for each of `flat.bytes`; none is empty.
+    pub domains: Vec<ByteSet>,
+    /// A value from each domain, which an answer should keep where it can.
+    pub start: Vec<u8>,
+}
+
+/// What a stage found out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    /// A value for each byte of the problem.
+    Sat(Vec<u8>),
+    Unsat,
+}
+
+/// The subjects in the groups that the clauses touch. `constraints` already has the clauses.
+pub(super) fn related_subjects(constraints: &Constraints, clauses: &[Clause]) -> Vec<Term> {
+    let mut heads = FxHashSet::default();
+    let mut subjects = Vec::new();
+    for clause in clauses {
+        let bytes = match clause {
+            Clause::Byte(byte, _) => [*byte].into_iter().collect(),
+            Clause::Subject(subject, _) => bytes_of(subject),
+        };
+        for byte in bytes {
+            if let (head, Some(group)) = constraints.group(byte)
+                && heads.insert(head)
+            {
+                subjects.extend(group.iter().cloned());
+            }
+        }
+    }
+    subjects
+}
+
+impl Problem {
+    /// `start` gives each byte an allowed value.
+    pub fn new(constraints: &Constraints, subjects: &[Term], start: &Model) -> Self {
+        let flat = Flat::new(subjects);
+        Self {
+            goals: subjects.iter().map(|subject| constraints.values_of(subject)).collect(),
+            domains: flat.bytes.iter().map(|&byte| constraints.allowed(byte)).collect(),
+            start: flat.bytes.iter().map(|&byte| start.byte(byte)).collect(),
+            flat,
+        }
+    }
+
+    /// Each root with its goal.
+    pub fn goals(&self) -> impl Iterator<Item = (usize, &Ranges)> {
+        self.flat.roots.iter().map(|&root| root as usize).zip(&self.goals)
+    }
+}

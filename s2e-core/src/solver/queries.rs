@@ -1,0 +1,103 @@
+//! The questions that are answered by asking [`Solver::check`] several times.
+
+use super::{Answer, Constraints, Solver, Unknown};
+use crate::expr::batch::{self, MAX_STEPS};
+use crate::expr::flat::Flat;
+use crate::expr::{Model, Term};
+
+impl Constraints {
+    /// Inclusive unsigned bounds on a term of at most 64 bits, found without a search.
+    ///
+    /// They depend on nothing but the conditions. For a term over one byte that no condition ties to another, they are
+    /// exact.
+    pub fn bounds(&self, term: &Term) -> (u64, u64) {
+        match self.values_over_one_byte(term) {
+            Some(values) => values.iter().fold((u64::MAX, 0), |(min, max), &value| (min.min(value), max.max(value))),
+            None => term.range(),
+        }
+    }
+
+    /// The value of a term over one byte for each value that the byte's own conditions allow.
+    fn values_over_one_byte(&self, term: &Term) -> Option<Vec<u64>> {
+        let allowed = self.allowed(term.only_byte()?);
+        let flat = Flat::limited(std::slice::from_ref(term), MAX_STEPS / 8)?;
+        Some(batch::tabulate(&flat, &allowed))
+    }
+}
+
+impl Solver {
+    fn find(&mut self, constraints: &Constraints, condition: &Term) -> Result<Option<Model>, Unknown> {
+        match self.check(constraints, condition) {
+            Answer::Sat(model) => Ok(Some(model)),
+            Answer::Unsat => Ok(None),
+            Answer::Unknown => Err(Unknown),
+        }
+    }
+
+    /// Adds `condition` if it can hold, and says whether it can. If not, the constraints stay as they were.
+    pub fn assume(&mut self, constraints: &mut Constraints, condition: &Term) -> Result<bool, Unknown> {
+        if constraints.model().eval(condition) == 1 {
+            constraints.add(condition);
+            return Ok(true);
+        }
+        Ok(self.find(constraints, condition)?.map(|model| constraints.add_with(condition, model)).is_some())
+    }
+
+    /// One value that a term of at most 64 bits can take. This needs no query.
+    pub fn value(&self, constraints: &Constraints, term: &Term) -> u64 {
+        constraints.model().eval(term)
+    }
+
+    /// The values that a term of at most 64 bits can take, in rising order. If there are more than `limit`, some
+    /// `limit` of them.
+    pub fn values(&mut self, constraints: &Constraints, term: &Term, limit: usize) -> Result<Vec<u64>, Unknown> {
+        assert!(term.width() <= 64, "the values of a term of {} bits do not fit a u64", term.width());
+        let independent = term.only_byte().is_some_and(|byte| constraints.is_alone(byte));
+        let mut values = match independent.then(|| constraints.values_over_one_byte(term)).flatten() {
+            Some(values) => values,
+            None => self.values_one_by_one(constraints.clone(), term, limit)?,
+        };
+        values.sort_unstable();
+        values.dedup();
+        values.truncate(limit);
+        Ok(values)
+    }
+
+    fn values_one_by_one(&mut self, mut rest: Constraints, term: &Term, limit: usize) -> Result<Vec<u64>, Unknown> {
+        let mut values = Vec::new();
+        loop {
+            let value = rest.model().eval(term);
+            values.push(value);
+            if values.len() >= limit || !self.assume(&mut rest, &term.not_equals(value))? {
+                return Ok(values);
+            }
+        }
+    }
+
+    /// The least unsigned value that a term of at most 64 bits can take.
+    pub fn min(&mut self, constraints: &Constraints, term: &Term) -> Result<u64, Unknown> {
+        self.extreme(constraints, term, constraints.bounds(term).0)
+    }
+
+    /// The greatest unsigned value that a term of at most 64 bits can take.
+    pub fn max(&mut self, constraints: &Constraints, term: &Term) -> Result<u64, Unknown> {
+        self.extreme(constraints, term, constraints.bounds(term).1)
+    }
+
+    /// The possible value nearest to `bound`, beyond which there is none.
+    fn extreme(&mut self, constraints: &Constraints, term: &Term, mut bound: u64) -> Result<u64, Unknown> {
+        assert!(term.width() <= 64, "the values of a term of {} bits do not fit a u64", term.width());
+        let mut best = constraints.model().eval(term);
+        let rising = bound > best;
+        // The bound is often exact, so it is tried first.
+        let mut probe = bound;
+        while best != bound {
+            match self.find(constraints, &if rising { term.uge(probe) } else { term.ule(probe) })? {
+                Some(model) => best = model.eval(term),
+                None => bound = if rising { probe - 1 } else { probe + 1 },
+            }
+            probe = if rising { bound - (bound - best) / 2 } else { bound + (best - bound) / 2 };
+        }
+        Ok(best)
+    }
+}

@@ -1,0 +1,74 @@
+//! The last stage: Boolector, on a thread of its own.
+//!
+//! Boolector recurses on deep terms and cannot be interrupted while it rewrites or bit-blasts. So it gets a thread with
+//! a large stack, and a query that runs out of time is left behind there. That thread ends as soon as Boolector looks
+//! at its flag.
+
+mod instance;
+mod lower;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::time::Duration;
+
+use super::problem::{Problem, Verdict};
+
+/// Address space only: pages are not touched until they are needed.
+const STACK_BYTES: usize = 1 << 30;
+const POLL: Duration = Duration::from_millis(10);
+
+/// Runs queries on a thread that starts with the first of them.
+#[derive(Default)]
+pub(super) struct Backend(Option<Worker>);
+
+struct Worker {
+    problems: Sender<Problem>,
+    verdicts: Receiver<Option<Verdict>>,
+    abandoned: Arc<AtomicBool>,
+}
+
+impl Backend {
+    /// Gives nothing if `give_up` says so first, or if the problem is too large to bit-blast.
+    pub fn solve(&mut self, problem: &Problem, give_up: impl Fn() -> bool) -> Option<Verdict> {
+        if give_up() || !lower::is_affordable(&problem.flat) {
+            return None;
+        }
+        let worker = self.0.take().or_else(Worker::start)?;
+        worker.problems.send(problem.clone()).ok()?;
+        loop {
+            match worker.verdicts.recv_timeout(POLL) {
+                Ok(verdict) => {
+                    self.0 = Some(worker);
+                    return verdict;
+                }
+                Err(RecvTimeoutError::Timeout) if !give_up() => {}
+                Err(_) => return None,
+            }
+        }
+    }
+}
+
+impl Worker {
+    fn start() -> Option<Self> {
+        let (problems, inbox) = channel::<Problem>();
+        let (outbox, verdicts) = channel();
+        let abandoned = Arc::new(AtomicBool::new(false));
+        let stop = abandoned.clone();
+        let serve = move || {
+            for problem in inbox {
+                // Instances are not reused: one that has seen unrelated queries gets many times slower.
+                let instance = instance::Instance::new(&stop);
+                _ = outbox.send(lower::solve(&instance, &problem));
+            }
+        };
+        std::thread::Builder::new().name("boolector".into()).stack_size(STACK_BYTES).spawn(serve).ok()?;
+        Some(Self { problems, verdicts, abandoned })
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.abandoned.store(true, Ordering::Relaxed);
+    }
+}
