@@ -1,4 +1,5 @@
 //! Symbolic execution of unmodified Linux programs.
 
+pub mod explore;
 pub mod expr;
 pub mod solver;
