@@ -198,6 +198,13 @@ impl Builder {
         }
     }
 
+    /// Makes the instruction do nothing if `condition` holds. Only for the start of a block's last instruction.
+    pub fn skip_if(&mut self, condition: Temp) {
+        if self.as_constant(condition) != Some(0) {
+            self.emit(Op::SkipIf(condition), 1);
+        }
+    }
+
     /// `value`, made concrete by one path for each of its values.
     pub fn pin(&mut self, value: Temp) -> Temp {
         if self.as_constant(value).is_some() { value } else { self.emit(Op::Pin(value), value.width()) }

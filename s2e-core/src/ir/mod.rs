@@ -15,7 +15,7 @@ mod prune;
 pub(crate) use builder::Builder;
 pub(crate) use intrinsic::Intrinsic;
 
-use crate::expr::{BinaryOp, UnaryOp};
+use crate::expr::{BinaryOp, UnaryOp, mask, signed};
 use crate::registers::{Slot, SlotSet};
 
 /// A value inside a block: a constant, or the result of an operation.
@@ -85,6 +85,8 @@ pub(crate) enum Op {
     /// Like `Pin`, for the target of a jump.
     Target(Temp),
     TrapIf(Temp, Trap),
+    /// If the condition holds, the instruction, which is the block's last, does nothing.
+    SkipIf(Temp),
 }
 
 impl Op {
@@ -96,23 +98,42 @@ impl Op {
             Self::Load(_)
                 | Self::Store(..)
                 | Self::Call(..)
+                | Self::Ite(..)
                 | Self::Pin(_)
                 | Self::Target(_)
                 | Self::TrapIf(..)
+                | Self::SkipIf(_)
                 | Self::Unary(LeadingZeros | TrailingZeros, _)
         )
     }
 
     /// Whether it matters even if nothing uses its result.
     fn has_effect(&self) -> bool {
-        matches!(self, Self::Put(..) | Self::SetFlags(..) | Self::Load(_) | Self::Store(..) | Self::TrapIf(..))
+        matches!(self, Self::Put(..) | Self::SetFlags(..) | Self::Load(_) | Self::Store(..) | Self::TrapIf(..) | Self::SkipIf(_))
     }
 
-    fn for_each_operand(&mut self, mut visit: impl FnMut(&mut Temp)) {
+    /// The result, of `width` bits, of an operation that only computes. `value` gives its operands.
+    #[inline(always)]
+    pub fn compute(&self, width: u32, value: impl Fn(Temp) -> u64) -> u64 {
+        match *self {
+            Self::Unary(op, a) => op.apply(width, value(a)),
+            Self::Binary(op, a, b) => op.apply(a.width(), value(a), value(b)),
+            Self::Ite(condition, a, b) => value(if value(condition) != 0 { a } else { b }),
+            Self::Extract(a, low) => value(a) >> low & mask(width),
+            Self::ZeroExtend(a) | Self::Pin(a) | Self::Target(a) => value(a),
+            Self::SignExtend(a) => signed(value(a), a.width()) as u64 & mask(width),
+            Self::Concat(high, low) => value(high) << low.width() | value(low),
+            Self::Call(intrinsic, operands) => intrinsic.apply(operands.map(value)) & mask(width),
+            _ => unreachable!("{self:?} has an effect"),
+        }
+    }
+
+    #[inline(always)]
+    pub fn for_each_operand(&mut self, mut visit: impl FnMut(&mut Temp)) {
         match self {
             Self::Get(_) => {}
             Self::Put(_, a) | Self::Unary(_, a) | Self::Extract(a, _) | Self::TrapIf(a, _) => visit(a),
-            Self::ZeroExtend(a) | Self::SignExtend(a) | Self::Pin(a) | Self::Target(a) => visit(a),
+            Self::ZeroExtend(a) | Self::SignExtend(a) | Self::Pin(a) | Self::Target(a) | Self::SkipIf(a) => visit(a),
             Self::Load(address) => visit(&mut address.base),
             Self::Store(Address { base: a, .. }, b) | Self::Binary(_, a, b) | Self::Concat(a, b) => {
                 [a, b].into_iter().for_each(visit);

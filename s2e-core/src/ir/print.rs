@@ -35,6 +35,7 @@ impl fmt::Display for Block {
                     Op::Call(what, operands) => format!("{result} = {what:?} {}", operands.map(name).join(", ")),
                     Op::Pin(a) => format!("{result} = Pin {}", name(a)),
                     Op::Target(a) => format!("{result} = Target {}", name(a)),
+                    Op::SkipIf(a) => format!("if {} skip", name(a)),
                     Op::TrapIf(a, trap) => format!("if {} trap {trap:?}", name(a)),
                 };
                 writeln!(f, "    {text}")?;
