@@ -1,5 +1,17 @@
 //! Symbolic execution of unmodified Linux programs.
 
+mod ending;
 pub mod explore;
 pub mod expr;
+mod ir;
+pub mod memory;
+pub mod path;
+mod registers;
 pub mod solver;
+mod value;
+
+mod interpret;
+
+pub use ending::{Ending, Outcome, Signal, StopReason};
+pub use registers::{Registers, Slot};
+pub use value::Value;

@@ -109,7 +109,10 @@ impl Op {
 
     /// Whether it matters even if nothing uses its result.
     fn has_effect(&self) -> bool {
-        matches!(self, Self::Put(..) | Self::SetFlags(..) | Self::Load(_) | Self::Store(..) | Self::TrapIf(..) | Self::SkipIf(_))
+        matches!(
+            self,
+            Self::Put(..) | Self::SetFlags(..) | Self::Load(_) | Self::Store(..) | Self::TrapIf(..) | Self::SkipIf(_)
+        )
     }
 
     /// The result, of `width` bits, of an operation that only computes. `value` gives its operands.
@@ -217,6 +220,11 @@ impl Block {
     /// The position in `instructions` of the one that a statement belongs to.
     pub fn instruction_of(&self, statement: usize) -> usize {
         self.instructions.partition_point(|instruction| instruction.first_statement <= statement) - 1
+    }
+
+    /// Whether its last instruction can be skipped.
+    pub fn can_skip(&self) -> bool {
+        self.statements.iter().any(|statement| matches!(statement.op, Op::SkipIf(_)))
     }
 
     /// Whether the block is right when entered with this kind of lazy flags.

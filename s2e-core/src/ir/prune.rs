@@ -109,6 +109,8 @@ fn find_live(builder: &Builder, exit: &mut Exit) -> Vec<bool> {
         if live[temp.index()] {
             op.for_each_operand(|operand| live[operand.index()] = true);
             if op.can_leave() {
+                // A skipped instruction is the last, so the flags before it are those that the block leaves.
+                flags.must_be_stored |= matches!(op, Op::SkipIf(_));
                 overwritten = SlotSet::default();
                 flags.instruction_can_leave = true;
                 flags.must_be_stored |= flags.read_later;

@@ -91,6 +91,7 @@ pub struct Memory {
     regions: Rc<Regions>,
     chunks: Chunks,
     code_version: u64,
+    constants_version: u64,
     /// See [`Memory::start_loan`]. Zero when there is none.
     loan: Cell<u64>,
 }
@@ -99,7 +100,7 @@ impl Clone for Memory {
     fn clone(&self) -> Self {
         self.loan.set(0);
         let (regions, chunks) = (self.regions.clone(), self.chunks.clone());
-        Self { regions, chunks, code_version: self.code_version, loan: Cell::new(0) }
+        Self { regions, chunks, loan: Cell::new(0), ..*self }
     }
 }
 
@@ -170,12 +171,16 @@ impl Memory {
         let aligned = range.start.is_multiple_of(PAGE_SIZE) && range.end.is_multiple_of(PAGE_SIZE);
         assert!(aligned && range.start <= range.end, "{range:#x?} is not a range of whole pages");
         let has_code = |regions: &[Region]| regions.iter().any(|region| region.permissions.execute);
+        let has_constants = |regions: &[Region]| regions.iter().any(Region::is_constant);
         self.loan.set(0);
         Rc::make_mut(&mut self.regions).edit(range, |inside| {
-            let had_code = has_code(inside);
+            let (had_code, had_constants) = (has_code(inside), has_constants(inside));
             change(inside);
             if had_code || has_code(inside) {
                 self.code_version = unique_number();
+            }
+            if had_constants || has_constants(inside) {
+                self.constants_version = unique_number();
             }
         });
     }
@@ -227,11 +232,12 @@ impl Memory {
         if offset + size > CHUNK_SIZE {
             return self.store_across(address, size, value);
         }
-        if let Value::Symbolic(_) = value {
+        let chunk = self.chunk_mut(address, Some(Access::Write))?;
+        let turns_symbolic = matches!(value, Value::Symbolic(_)) && chunk.overlay.is_empty();
+        chunk.overlay.write(&mut chunk.bytes, offset, size, value);
+        if turns_symbolic {
             self.loan.set(0);
         }
-        let chunk = self.chunk_mut(address, Some(Access::Write))?;
-        chunk.overlay.write(&mut chunk.bytes, offset, size, value);
         Ok(())
     }
 
@@ -260,7 +266,7 @@ impl Memory {
 
     /// Writes `bytes` whatever the mapping's rights, as a debugger can.
     pub fn patch(&mut self, address: u64, bytes: &Bytes) -> Result<(), Fault> {
-        self.code_version = unique_number();
+        (self.code_version, self.constants_version) = (unique_number(), unique_number());
         self.write_as(address, bytes, None)
     }
 
@@ -345,6 +351,17 @@ impl Memory {
     /// Two memories with the same version have the same bytes wherever they can execute and cannot write.
     pub(crate) fn code_version(&self) -> u64 {
         self.code_version
+    }
+
+    /// Two memories with the same version have the same bytes wherever they can read and cannot write.
+    pub(crate) fn constants_version(&self) -> u64 {
+        self.constants_version
+    }
+
+    /// Whether all that is mapped in `range` can be read and cannot be written.
+    pub(crate) fn is_constant(&self, range: Range<u64>) -> bool {
+        let mut regions = self.regions.from(range.start).iter().take_while(|region| region.range.start < range.end);
+        range.is_empty() || regions.all(Region::is_constant)
     }
 
     /// Starts a time in which pointers from [`Self::lend`] stay valid, and returns its number. It ends with whatever

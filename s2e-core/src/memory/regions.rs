@@ -69,6 +69,10 @@ impl Region {
         }
     }
 
+    pub(super) fn is_constant(&self) -> bool {
+        self.permissions.allow(Access::Read) && !self.permissions.write
+    }
+
     /// What the file has from `address` on. Zeros follow.
     #[inline]
     pub(super) fn initial_bytes(&self, address: u64) -> &[u8] {

@@ -1,0 +1,56 @@
+//! The signals that faulting instructions raise.
+
+use super::Event;
+use crate::ending::{Signal, StopReason};
+use crate::ir::Trap;
+use crate::memory::{Access, Fault, FaultCause, Memory};
+use crate::path::Interrupt;
+
+/// The longest x86 instruction, in bytes.
+const LONGEST_INSTRUCTION: u64 = 15;
+
+/// A fault of the guest's CPU.
+#[derive(Debug)]
+pub(crate) struct Exception {
+    pub signal: Signal,
+    pub detail: String,
+    /// It is a jump that the input can send almost anywhere.
+    pub controls_pc: bool,
+}
+
+impl Exception {
+    pub fn new(signal: Signal, detail: impl ToString) -> Self {
+        Self { signal, detail: detail.to_string(), controls_pc: false }
+    }
+
+    #[cold]
+    pub(super) fn of_access(fault: Fault, on_stack: bool) -> Self {
+        let canonical = fault.address.wrapping_add(1 << 47) >> 48 == 0;
+        let bus_error = fault.cause == FaultCause::PastFile || (on_stack && !canonical);
+        Self::new(if bus_error { Signal::BUS } else { Signal::SEGV }, fault)
+    }
+
+    #[cold]
+    pub(super) fn of_trap(trap: Trap) -> Self {
+        match trap {
+            Trap::Arithmetic => Self::new(Signal::FPE, "division by zero, or a result that does not fit"),
+            Trap::InvalidOpcode => Self::new(Signal::ILL, "invalid instruction"),
+            Trap::Protection => Self::new(Signal::SEGV, "misaligned access or privileged instruction"),
+            Trap::Breakpoint => Self::new(Signal::TRAP, "breakpoint"),
+        }
+    }
+}
+
+/// Why no whole instruction could be fetched at `address`.
+#[cold]
+pub(super) fn of_fetch(memory: &Memory, address: u64) -> Event {
+    for byte in (0..LONGEST_INSTRUCTION).map(|offset| address.wrapping_add(offset)) {
+        if let Err(fault) = memory.check(byte, 1, Access::Execute) {
+            return Exception::of_access(fault, false).into();
+        }
+        if memory.load(byte, 1).is_ok_and(|value| value.as_concrete().is_none()) {
+            break;
+        }
+    }
+    Interrupt::stop(StopReason::SymbolicCode, "the bytes of this instruction depend on the input").into()
+}
