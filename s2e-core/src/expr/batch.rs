@@ -1,9 +1,12 @@
 //! Evaluates flat terms on many assignments at once, so that deciding what a step does is paid once for all of them.
 
+use std::cell::Cell;
+use std::ops::{Deref, DerefMut};
+
 use super::byte_set::ByteSet;
 use super::flat::{Flat, Op};
 use super::node::look_up;
-use super::{BinaryOp, Term, mask, signed, wide};
+use super::{BinaryOp, Term, mask, signed};
 
 /// How many assignments one pass evaluates.
 pub(crate) const LANES: usize = 64;
@@ -13,20 +16,48 @@ pub(crate) const MAX_STEPS: usize = 1 << 15;
 
 pub(crate) type Lanes = [u64; LANES];
 
-/// Fills `rows` with the values of every step, none of which is wide. `byte` gives those of [`Flat::bytes`].
-pub(crate) fn evaluate(flat: &Flat, rows: &mut Vec<Lanes>, mut byte: impl FnMut(usize, &mut Lanes)) {
-    if rows.len() < flat.steps.len() {
-        rows.resize(flat.steps.len(), [0; LANES]);
-    }
-    for at in 0..flat.steps.len() {
-        match flat.steps[at].op {
-            Op::Byte(position) => byte(position as usize, &mut rows[at]),
-            _ => evaluate_step(flat, at, rows),
+/// The lanes of each step. Their memory is reused, so they start with leftover values.
+pub(crate) struct Rows(Vec<Lanes>);
+
+thread_local! {
+    static SPARE_ROWS: Cell<Vec<Lanes>> = const { Cell::new(Vec::new()) };
+}
+
+impl Rows {
+    /// With the rows of the constants filled in.
+    pub fn with_constants(flat: &Flat) -> Self {
+        let mut rows = Self(SPARE_ROWS.take());
+        rows.0.resize(flat.steps.len().max(rows.len()), [0; LANES]);
+        for (row, step) in rows.iter_mut().zip(&flat.steps) {
+            if let Op::Constant(value) = step.op {
+                row.fill(value);
+            }
         }
+        rows
     }
 }
 
-/// Fills the row of one step from the rows before it. That of a byte is left as it is.
+impl Deref for Rows {
+    type Target = [Lanes];
+
+    fn deref(&self) -> &[Lanes] {
+        &self.0
+    }
+}
+
+impl DerefMut for Rows {
+    fn deref_mut(&mut self) -> &mut [Lanes] {
+        &mut self.0
+    }
+}
+
+impl Drop for Rows {
+    fn drop(&mut self) {
+        SPARE_ROWS.set(std::mem::take(&mut self.0));
+    }
+}
+
+/// Fills the row of one step from the rows before it. No step may be wide. Constants and bytes are left as they are.
 pub(crate) fn evaluate_step(flat: &Flat, at: usize, rows: &mut [Lanes]) {
     let step = &flat.steps[at];
     let (earlier, rest) = rows.split_at_mut(at);
@@ -34,8 +65,7 @@ pub(crate) fn evaluate_step(flat: &Flat, at: usize, rows: &mut [Lanes]) {
     let arg = |at: usize| &earlier[step.args[at] as usize];
     let (width, first_width) = (step.width, flat.width(step.args[0]));
     match step.op {
-        Op::Byte(_) => {}
-        Op::Constant(value) => out.fill(value),
+        Op::Byte(_) | Op::Constant(_) => {}
         Op::Unary(op) => map(out, arg(0), arg(0), |a, _| op.apply(width, a)),
         Op::Binary(op) => binary(op, first_width, out, arg(0), arg(1)),
         Op::Ite => {
@@ -68,26 +98,22 @@ fn binary(op: BinaryOp, width: u32, out: &mut Lanes, a: &Lanes, b: &Lanes) {
     loop_for_each!(Add Sub Mul UMulHigh SMulHigh UDiv URem SDiv SRem And Or Xor Shl LShr AShr RotateLeft Eq Ult Slt);
 }
 
-/// The value of the first root for each of `inputs`, where `flat` reads one byte.
+/// The value of the first root for each of `inputs`, where `flat` reads one byte and has at most [`MAX_STEPS`].
 pub(crate) fn tabulate(flat: &Flat, inputs: &ByteSet) -> Vec<u64> {
-    let root = flat.roots[0] as usize;
-    if flat.is_wide() {
-        return inputs.iter().map(|input| wide::evaluate_roots(flat, &[input])[0]).collect();
+    if flat.is_wide() || inputs.len() <= 2 {
+        return inputs.iter().filter_map(|input| Some(flat.evaluate_roots(&[input], &|| false)?[0])).collect();
     }
-    let inputs: Vec<u64> = inputs.iter().map(u64::from).collect();
-    let mut outputs = Vec::with_capacity(inputs.len());
-    if inputs.len() <= 8 || flat.steps.len() > MAX_STEPS {
-        let mut values = Vec::new();
-        for input in inputs {
-            flat.evaluate(&[input as u8], &mut values);
-            outputs.push(values[root]);
+    let (mut remaining, count) = (inputs.iter(), inputs.len());
+    let mut outputs = Vec::with_capacity(count);
+    let mut rows = Rows::with_constants(flat);
+    while outputs.len() < count {
+        for (at, step) in flat.steps.iter().enumerate() {
+            match step.op {
+                Op::Byte(_) => rows[at].fill_with(|| remaining.next().map_or(0, u64::from)),
+                _ => evaluate_step(flat, at, &mut rows),
+            }
         }
-        return outputs;
-    }
-    let mut rows = Vec::new();
-    for chunk in inputs.chunks(LANES) {
-        evaluate(flat, &mut rows, |_, lanes| lanes[..chunk.len()].copy_from_slice(chunk));
-        outputs.extend(&rows[root][..chunk.len()]);
+        outputs.extend(&rows[flat.roots[0] as usize][..LANES.min(count - outputs.len())]);
     }
     outputs
 }

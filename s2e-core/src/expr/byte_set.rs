@@ -2,9 +2,21 @@
 
 use std::ops::{BitAnd, Not};
 
+use super::facts::Facts;
+
 /// A bit for each of the 256 values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ByteSet([u64; 4]);
+
+/// Kinds of byte, from the one that reads best.
+const READABLE: [ByteSet; 6] = [
+    ByteSet::range(b'a', b'z'),
+    ByteSet::range(b'A', b'Z'),
+    ByteSet::range(b'0', b'9'),
+    ByteSet::range(b'!', b'~'),
+    ByteSet::range(b' ', b' '),
+    ByteSet::ALL,
+];
 
 impl ByteSet {
     pub const EMPTY: Self = Self([0; 4]);
@@ -58,17 +70,43 @@ impl ByteSet {
         self.first().filter(|&first| self.last() == Some(first))
     }
 
-    /// The member that reads best in a test case: a letter, a digit, or at least something printable.
-    pub fn most_readable(&self) -> Option<u8> {
-        const PREFERRED: [ByteSet; 6] = [
-            ByteSet::range(b'a', b'z'),
-            ByteSet::range(b'A', b'Z'),
-            ByteSet::range(b'0', b'9'),
-            ByteSet::range(b'!', b'~'),
-            ByteSet::range(b' ', b' '),
-            ByteSet::ALL,
-        ];
-        PREFERRED.iter().find_map(|&preferred| (preferred & *self).first())
+    /// `current` if it is a member, or else the member that reads best in a test case. The set must not be empty.
+    #[inline]
+    pub fn keep_or_replace(&self, current: u8) -> u8 {
+        if self.contains(current) {
+            current
+        } else {
+            READABLE.iter().find_map(|&kind| (kind & *self).first()).unwrap_or(current)
+        }
+    }
+
+    /// The members: `current` first, then from the most readable.
+    pub fn by_preference(&self, current: u8) -> Vec<u8> {
+        let (mut ordered, mut rest) = (Vec::with_capacity(self.len()), *self);
+        for kind in [Self::range(current, current)].into_iter().chain(READABLE) {
+            ordered.extend((rest & kind).iter());
+            rest = rest & !kind;
+        }
+        ordered
+    }
+
+    /// The first member from `value` on, or else the last. The set must not be empty.
+    #[inline]
+    pub fn nearest(&self, value: u8) -> u8 {
+        if self.contains(value) {
+            value
+        } else {
+            (*self & Self::range(value, u8::MAX)).first().or(self.last()).unwrap_or(value)
+        }
+    }
+
+    /// What holds for all members. The set must not be empty.
+    pub fn facts(&self) -> Facts {
+        /// For each of the low six bits, the positions in a word whose number has it.
+        const WITH_BIT: [u64; 6] = [!0 / 3 * 2, !0 / 5 * 4, !0 / 17 * 16, !0 / 257 * 256, !0 / 65537 * 65536, !0 << 32];
+        let any = self.0.iter().fold(0, |any, word| any | word);
+        let never = |flip: u64| (0..6).fold(0, |bits, bit| bits | u64::from(any & (WITH_BIT[bit] ^ flip) == 0) << bit);
+        Facts::new(never(0), never(!0), self.first().map_or(0, u64::from), self.last().map_or(0, u64::from), 8)
     }
 
     /// The members, in rising order.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::Facts;
 use super::node::{ByteId, Kind, look_up};
-use super::{BinaryOp, Term, UnaryOp, mask, signed};
+use super::{BinaryOp, Term, UnaryOp, mask, signed, wide};
 
 /// [`Kind`] without its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Step {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Flat {
     pub steps: Vec<Step>,
     /// The bytes of variables that the steps read, each once.
@@ -192,6 +192,18 @@ impl Flat {
     #[inline]
     pub fn width(&self, step: u32) -> u32 {
         self.steps[step as usize].width
+    }
+
+    /// The low 64 bits of each root, unless `give_up`, which is asked now and then, says so.
+    pub fn evaluate_roots(&self, bytes: &[u8], give_up: &dyn Fn() -> bool) -> Option<Vec<u64>> {
+        if self.is_wide() {
+            return wide::evaluate_roots(self, bytes, give_up);
+        } else if give_up() {
+            return None;
+        }
+        let mut values = Vec::new();
+        self.evaluate(bytes, &mut values);
+        Some(self.roots.iter().map(|&root| values[root as usize]).collect())
     }
 
     /// Whether some step does not fit a machine word. The methods below are for those that do.

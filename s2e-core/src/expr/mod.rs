@@ -37,6 +37,7 @@ mod wide;
 
 pub use intern::{collect_garbage, live_terms};
 pub use model::Model;
+pub(crate) use op::odd_inverse;
 pub use op::{BinaryOp, UnaryOp, mask, signed};
 pub use operators::Operand;
 pub use portable::{MalformedTerms, PortableTerms};

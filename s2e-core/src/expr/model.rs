@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::flat::Flat;
 use super::node::{ByteId, Kind, look_up};
 use super::sparse::SparseArray;
-use super::{Term, mask, signed, wide};
+use super::{Term, mask, signed};
 
 /// A value for every variable: zero, unless it was set. Clones share their storage.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -62,12 +62,7 @@ impl Model {
 
     pub(crate) fn eval_flat(&self, flat: &Flat) -> Vec<u64> {
         let bytes: Vec<u8> = flat.bytes.iter().map(|&byte| self.byte(byte)).collect();
-        if flat.is_wide() {
-            return wide::evaluate_roots(flat, &bytes);
-        }
-        let mut values = Vec::new();
-        flat.evaluate(&bytes, &mut values);
-        flat.roots.iter().map(|&root| values[root as usize]).collect()
+        flat.evaluate_roots(&bytes, &|| false).unwrap_or_default()
     }
 }
 

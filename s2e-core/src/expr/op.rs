@@ -15,6 +15,12 @@ pub const fn signed(value: u64, width: u32) -> i64 {
     (value as i64) << (64 - width) >> (64 - width)
 }
 
+/// The number whose wrapping product with `odd` is one.
+pub(crate) fn odd_inverse(odd: u64) -> u64 {
+    // Newton's method: `odd` is its own inverse in three bits, and each round doubles that.
+    (0..5).fold(odd, |inverse, _| inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse))))
+}
+
 /// An operation on one bit-vector. The result is as wide as the operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum UnaryOp {

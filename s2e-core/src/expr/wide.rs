@@ -7,25 +7,29 @@ use super::node::look_up;
 use super::{BinaryOp, Term, UnaryOp};
 
 /// The low 64 bits of each root.
-pub(super) fn evaluate_roots(flat: &Flat, bytes: &[u8]) -> Vec<u64> {
-    let values = evaluate(flat, bytes);
-    flat.roots.iter().map(|&root| low_word(&values[root as usize])).collect()
+pub(super) fn evaluate_roots(flat: &Flat, bytes: &[u8], give_up: &dyn Fn() -> bool) -> Option<Vec<u64>> {
+    let values = evaluate(flat, bytes, give_up);
+    flat.roots.iter().map(|&root| values.get(root as usize).map(low_word)).collect()
 }
 
 /// A term without variables, as a constant or a concatenation of constants.
 #[cold]
 pub(super) fn fold(term: &Term) -> Term {
     let flat = Flat::new(std::slice::from_ref(term));
-    let value = &evaluate(&flat, &[])[flat.roots[0] as usize];
+    let value = &evaluate(&flat, &[], &|| false)[flat.roots[0] as usize];
     let mut digits = value.iter_u64_digits();
     let words = (0..term.width()).step_by(64);
     let words = words.map(|low| Term::constant(digits.next().unwrap_or(0), (term.width() - low).min(64)));
     words.reduce(|low, high| Term::concat(&high, &low)).expect("a term has at least one bit")
 }
 
-fn evaluate(flat: &Flat, bytes: &[u8]) -> Vec<BigUint> {
+/// The value of each step, or of the first few if it gives up.
+fn evaluate(flat: &Flat, bytes: &[u8], give_up: &dyn Fn() -> bool) -> Vec<BigUint> {
     let mut values: Vec<BigUint> = Vec::with_capacity(flat.steps.len());
     for step in &flat.steps {
+        if values.len().is_multiple_of(1024) && give_up() {
+            break;
+        }
         let arg = |at: usize| &values[step.args[at] as usize];
         let first_width = flat.width(step.args[0]);
         let value = match step.op {

@@ -41,12 +41,13 @@ pub(super) fn split(condition: &Term) -> SmallVec<[Clause; 2]> {
         }
         match (term.kind(), holds) {
             (Kind::Unary(UnaryOp::Not, inner), _) => pending.push((inner, !holds)),
-            (Kind::Binary(BinaryOp::And, a, b), true) | (Kind::Binary(BinaryOp::Or, a, b), false) => {
+            (Kind::Binary(BinaryOp::And, a, b), true) | (Kind::Binary(BinaryOp::Or, a, b), false)
+                if term.only_byte().is_none() =>
+            {
                 pending.extend([(b, holds), (a, holds)]);
             }
             _ => {
-                let (subject, values) = comparison(term).unwrap_or((term, Ranges::only(1)));
-                let values = if holds { values } else { values.complement(subject.width()) };
+                let (subject, values) = subject_of(term, holds);
                 push_subject(subject, values, &mut clauses);
             }
         }
@@ -72,8 +73,14 @@ fn comparison(condition: &Term) -> Option<(&Term, Ranges)> {
     Some((if on_right { a } else { b }, values))
 }
 
-/// Strips offsets and extensions, so that all comparisons of one value meet in one clause.
-fn push_subject(mut subject: &Term, mut values: Ranges, clauses: &mut SmallVec<[Clause; 2]>) {
+/// The subject of a condition, and the values for which its truth is `holds`.
+pub(super) fn subject_of(condition: &Term, holds: bool) -> (&Term, Ranges) {
+    let (subject, values) = comparison(condition).unwrap_or((condition, Ranges::only(1)));
+    strip(subject, if holds { values } else { values.complement(subject.width()) })
+}
+
+/// Takes off offsets and extensions, so that all comparisons of one value meet in one clause.
+fn strip(mut subject: &Term, mut values: Ranges) -> (&Term, Ranges) {
     loop {
         let width = subject.width();
         (subject, values) = match subject.kind() {
@@ -86,10 +93,12 @@ fn push_subject(mut subject: &Term, mut values: Ranges, clauses: &mut SmallVec<[
                 let biased = values.shifted(least.wrapping_neg(), width);
                 (inner, biased.intersection(&Ranges::between(0, mask(inner.width()))).shifted(least, inner.width()))
             }
-            _ => break,
+            _ => return (subject, values.within(subject.facts())),
         };
     }
-    let values = values.within(subject.facts());
+}
+
+fn push_subject(mut subject: &Term, values: Ranges, clauses: &mut SmallVec<[Clause; 2]>) {
     match values.hull() {
         // A word with one value fixes each of its parts.
         Some((value, last)) if value == last && matches!(subject.kind(), Kind::Concat(..)) => {
@@ -106,6 +115,9 @@ fn push_subject(mut subject: &Term, mut values: Ranges, clauses: &mut SmallVec<[
 fn push_part(part: &Term, value: u64, clauses: &mut SmallVec<[Clause; 2]>) {
     match part.only_byte().and_then(|_| on_one_byte(&part.equals(value))) {
         Some((byte, set)) => clauses.push(Clause::Byte(byte, set)),
-        None => push_subject(part, Ranges::only(value), clauses),
+        None => {
+            let (subject, values) = strip(part, Ranges::only(value));
+            push_subject(subject, values, clauses);
+        }
     }
 }

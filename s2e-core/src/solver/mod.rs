@@ -1,22 +1,60 @@
-//! Answers questions about terms.
+//! Decides which conditions can hold, and finds values that make them hold.
+//!
+//! [`Constraints`] are conditions together with a [`Model`] that satisfies them. A [`Solver`] says whether one more
+//! condition fits, and gives the model for that. Neither needs the rest of the engine:
+//!
+//! ```
+//! use s2e_core::expr::Term;
+//! use s2e_core::solver::{Answer, Constraints, Solver};
+//!
+//! let (x, y) = (Term::variable(0, 16), Term::variable(1, 16));
+//! let mut solver = Solver::new();
+//! let mut constraints = Constraints::new();
+//!
+//! // Factor 391. The bounds keep the product from wrapping around.
+//! for condition in [(&x * &y).equals(391), x.ugt(1), x.ult(&y), y.ult(256)] {
+//!     assert!(solver.assume(&mut constraints, &condition)?);
+//! }
+//! assert_eq!(constraints.model().eval_all(&[x.clone(), y.clone()]), [17, 23]);
+//!
+//! // There is no other way. Asking changes nothing.
+//! assert_eq!(solver.check(&constraints, &x.not_equals(17)), Answer::Unsat);
+//! assert_eq!(solver.values(&constraints, &(&x + &y), 10)?, [40]);
+//!
+//! // To explore two cases, clone the constraints: that takes constant time.
+//! let z = Term::variable(2, 8);
+//! let mut small = constraints.clone();
+//! solver.assume(&mut small, &z.zero_extend(16).ult(&x))?;
+//! assert_eq!(solver.max(&small, &z)?, 16);
+//! assert_eq!(solver.max(&constraints, &z)?, 255);
+//! # Ok::<(), s2e_core::solver::Unknown>(())
+//! ```
+//!
+//! A query goes down a chain of stages until one is sure; [`Statistics`] lists them. Most end at the first, where a
+//! condition on one byte is a set of 256 bits. The last is Boolector. The stages before it
+//! count their work and do not time it, so the same queries get the same answers unless one times out.
 
+mod bounds;
+mod chain;
 mod clause;
 mod constraints;
 mod problem;
 mod queries;
 mod ranges;
 mod sat;
+mod stages;
 mod statistics;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
-use crate::expr::{Model, Term};
-use clause::Clause;
 pub use constraints::Constraints;
-use problem::{Problem, Verdict};
 pub use statistics::Statistics;
+
+use crate::expr::Model;
 
 /// Whether a condition can hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +77,7 @@ pub struct Solver {
     timeout: Duration,
     cancel: Arc<AtomicBool>,
     statistics: Statistics,
+    cache: stages::cache::Cache,
     backend: sat::Backend,
 }
 
@@ -49,22 +88,23 @@ impl Default for Solver {
 }
 
 impl Solver {
-    /// A solver that gives each query ten seconds.
+    /// A solver that gives each query ten seconds. It costs nothing until it is used.
     pub fn new() -> Self {
         Self {
             timeout: Duration::from_secs(10),
             cancel: Arc::default(),
             statistics: Statistics::default(),
-            backend: sat::Backend::default(),
+            cache: Default::default(),
+            backend: Default::default(),
         }
     }
 
-    /// Sets how long one query may take.
+    /// Sets how long one query may take before its answer is [`Answer::Unknown`].
     pub fn set_timeout(&mut self, timeout: Duration) {
         self.timeout = timeout;
     }
 
-    /// While `flag` is set, from any thread, queries that are not quick give up.
+    /// While `flag` is set, from any thread, queries that are not quick give up, including one that is running.
     pub fn set_cancel(&mut self, flag: Arc<AtomicBool>) {
         self.cancel = flag;
     }
@@ -72,50 +112,5 @@ impl Solver {
     /// What the solver has done so far.
     pub fn statistics(&self) -> Statistics {
         self.statistics
-    }
-
-    /// Whether `condition` can hold together with the constraints.
-    pub fn check(&mut self, constraints: &Constraints, condition: &Term) -> Answer {
-        assert_eq!(condition.width(), 1, "a condition has one bit");
-        if let Some((byte, set)) = clause::on_one_byte(condition) {
-            let allowed = constraints.allowed(byte) & set;
-            if allowed.is_empty() || constraints.is_alone(byte) {
-                self.statistics.byte_sets += 1;
-                let Some(value) = allowed.most_readable() else { return Answer::Unsat };
-                let mut model = constraints.model().clone();
-                if !allowed.contains(model.byte(byte)) {
-                    model.set_byte(byte, value);
-                }
-                return Answer::Sat(model);
-            }
-        }
-        let clauses = clause::split(condition);
-        let mut goal = constraints.clone();
-        if !clauses.iter().all(|clause| goal.restrict(clause)) {
-            self.statistics.clauses += 1;
-            return Answer::Unsat;
-        }
-        let mut model = constraints.model().clone();
-        for clause in &clauses {
-            if let Clause::Byte(byte, _) = *clause
-                && !goal.allowed(byte).contains(model.byte(byte))
-            {
-                model.set_byte(byte, goal.allowed(byte).most_readable().unwrap_or(0));
-            }
-        }
-        let problem = Problem::new(&goal, &problem::related_subjects(&goal, &clauses), &model);
-        let started = Instant::now();
-        let verdict =
-            self.backend.solve(&problem, || self.cancel.load(Ordering::Relaxed) || started.elapsed() >= self.timeout);
-        self.statistics.boolector += 1;
-        self.statistics.boolector_time += started.elapsed();
-        match verdict {
-            Some(Verdict::Sat(values)) => {
-                problem.flat.bytes.iter().zip(values).for_each(|(&byte, value)| model.set_byte(byte, value));
-                Answer::Sat(model)
-            }
-            Some(Verdict::Unsat) => Answer::Unsat,
-            None => Answer::Unknown,
-        }
     }
 }

@@ -6,11 +6,11 @@ use super::clause::Clause;
 use super::constraints::{Constraints, bytes_of};
 use super::ranges::Ranges;
 use crate::expr::byte_set::ByteSet;
-use crate::expr::flat::Flat;
+use crate::expr::flat::{Flat, Op};
 use crate::expr::{Model, Term};
 
 /// Find a value for each byte, from its domain, that puts each root among its goal's values.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct Problem {
     pub flat: Flat,
     /// One for each of `flat.roots`.
@@ -59,6 +59,29 @@ impl Problem {
             start: flat.bytes.iter().map(|&byte| start.byte(byte)).collect(),
             flat,
         }
+    }
+
+    /// Writes a value for each byte into a model.
+    pub fn assign(&self, values: &[u8], model: &mut Model) {
+        self.flat.bytes.iter().zip(values).for_each(|(&byte, &value)| model.set_byte(byte, value));
+    }
+
+    /// How many assignments the domains allow, up to `u64::MAX`.
+    pub fn assignments(&self) -> u64 {
+        self.domains.iter().fold(1, |count, domain| count.saturating_mul(domain.len() as u64))
+    }
+
+    /// The step of each byte.
+    pub fn byte_steps(&self) -> Vec<usize> {
+        (0..self.flat.steps.len()).filter(|&at| matches!(self.flat.steps[at].op, Op::Byte(_))).collect()
+    }
+
+    /// Whether these values are in their domains and meet every goal.
+    pub fn is_solved_by(&self, bytes: &[u8]) -> bool {
+        let mut values = Vec::new();
+        self.flat.evaluate(bytes, &mut values);
+        self.domains.iter().zip(bytes).all(|(domain, &value)| domain.contains(value))
+            && self.goals().all(|(root, goal)| goal.contains(values[root]))
     }
 
     /// Each root with its goal.

@@ -1,29 +1,7 @@
 //! The questions that are answered by asking [`Solver::check`] several times.
 
 use super::{Answer, Constraints, Solver, Unknown};
-use crate::expr::batch::{self, MAX_STEPS};
-use crate::expr::flat::Flat;
 use crate::expr::{Model, Term};
-
-impl Constraints {
-    /// Inclusive unsigned bounds on a term of at most 64 bits, found without a search.
-    ///
-    /// They depend on nothing but the conditions. For a term over one byte that no condition ties to another, they are
-    /// exact.
-    pub fn bounds(&self, term: &Term) -> (u64, u64) {
-        match self.values_over_one_byte(term) {
-            Some(values) => values.iter().fold((u64::MAX, 0), |(min, max), &value| (min.min(value), max.max(value))),
-            None => term.range(),
-        }
-    }
-
-    /// The value of a term over one byte for each value that the byte's own conditions allow.
-    fn values_over_one_byte(&self, term: &Term) -> Option<Vec<u64>> {
-        let allowed = self.allowed(term.only_byte()?);
-        let flat = Flat::limited(std::slice::from_ref(term), MAX_STEPS / 8)?;
-        Some(batch::tabulate(&flat, &allowed))
-    }
-}
 
 impl Solver {
     fn find(&mut self, constraints: &Constraints, condition: &Term) -> Result<Option<Model>, Unknown> {

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::expr::batch::Lanes;
 use crate::expr::facts::Facts;
 use crate::expr::{Term, mask};
 
@@ -48,6 +49,18 @@ impl Ranges {
     #[inline]
     pub fn contains(&self, value: u64) -> bool {
         self.0.get(self.0.partition_point(|&(_, last)| last < value)).is_some_and(|&(first, _)| first <= value)
+    }
+
+    /// A bit for each of 64 values: whether it is a member.
+    pub fn members_among(&self, values: &Lanes) -> u64 {
+        fn collect(values: &Lanes, is_member: impl Fn(u64) -> bool) -> u64 {
+            values.iter().rev().fold(0, |bits, &value| bits << 1 | u64::from(is_member(value)))
+        }
+        let among = |&(first, last): &(u64, u64)| collect(values, |value| value.wrapping_sub(first) <= last - first);
+        match self.pieces() {
+            few if few.len() <= 4 => few.iter().map(among).fold(0, |all, bits| all | bits),
+            _ => collect(values, |value| self.contains(value)),
+        }
     }
 
     pub fn intersection(&self, other: &Self) -> Self {

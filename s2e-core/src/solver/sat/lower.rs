@@ -7,11 +7,8 @@ use crate::expr::{BinaryOp, UnaryOp};
 use crate::solver::problem::{Problem, Verdict};
 use crate::solver::ranges::Ranges;
 
-/// Boolector ends the process if it runs out of memory or of node numbers. This many gates take a few GiB.
-const MAX_GATES: u64 = 20_000_000;
-
-/// Whether bit-blasting would stay within [`MAX_GATES`], by a rough count.
-pub(super) fn is_affordable(flat: &Flat) -> bool {
+/// Roughly how many gates bit-blasting makes.
+pub(in crate::solver) fn gates(flat: &Flat) -> u64 {
     use BinaryOp::*;
     let gates = |step: &Step| {
         let width = u64::from(step.width.max(flat.width(step.args[0])));
@@ -27,7 +24,7 @@ pub(super) fn is_affordable(flat: &Flat) -> bool {
             _ => 1 + width / 8,
         }
     };
-    flat.steps.iter().map(gates).fold(0, u64::saturating_add) <= MAX_GATES
+    flat.steps.iter().map(gates).fold(0, u64::saturating_add)
 }
 
 pub(super) fn solve(instance: &Instance, problem: &Problem) -> Option<Verdict> {

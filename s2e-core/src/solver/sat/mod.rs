@@ -12,10 +12,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
+pub(super) use lower::gates;
+
 use super::problem::{Problem, Verdict};
 
 /// Address space only: pages are not touched until they are needed.
 const STACK_BYTES: usize = 1 << 30;
+/// Boolector ends the process if it runs out of memory or of node numbers. This many gates take a few GiB.
+const MAX_GATES: u64 = 20_000_000;
 const POLL: Duration = Duration::from_millis(10);
 
 /// Runs queries on a thread that starts with the first of them.
@@ -31,7 +35,7 @@ struct Worker {
 impl Backend {
     /// Gives nothing if `give_up` says so first, or if the problem is too large to bit-blast.
     pub fn solve(&mut self, problem: &Problem, give_up: impl Fn() -> bool) -> Option<Verdict> {
-        if give_up() || !lower::is_affordable(&problem.flat) {
+        if give_up() || gates(&problem.flat) > MAX_GATES {
             return None;
         }
         let worker = self.0.take().or_else(Worker::start)?;

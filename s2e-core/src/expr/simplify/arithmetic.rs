@@ -1,0 +1,103 @@
+//! Rules for sums, products and quotients.
+
+use super::{is_composite, is_natural, narrowed, operands, signed_width, unsigned_width, with_constant};
+use crate::expr::BinaryOp::{self, *};
+use crate::expr::node::Kind;
+use crate::expr::{Term, UnaryOp, mask};
+
+pub(super) fn rewrite(op: BinaryOp, a: &Term, b: &Term) -> Option<Term> {
+    match op {
+        UDiv | URem | SDiv | SRem => divide(op, a, b),
+        _ if a.width() > 64 => None,
+        Add => add(a, b),
+        Sub => subtract(a, b),
+        Mul => multiply(a, b.as_constant()?),
+        SMulHigh if is_natural(a) && is_natural(b) => Some(Term::binary(UMulHigh, a, b)),
+        _ => None,
+    }
+}
+
+/// The term as something plus a constant.
+pub(super) fn offset(term: &Term) -> (&Term, u64) {
+    with_constant(term, Add).unwrap_or((term, 0))
+}
+
+fn add(a: &Term, b: &Term) -> Option<Term> {
+    let ((x, c), (y, d)) = (offset(a), offset(b));
+    if let Some(d) = b.as_constant() {
+        return if d == 0 { Some(a.clone()) } else { (c != 0).then(|| x + c.wrapping_add(d)) };
+    } else if c != 0 || d != 0 {
+        return Some(x + y + c.wrapping_add(d));
+    } else if is_composite(a) && is_composite(b) && a.known_bits().0 | b.known_bits().0 == mask(a.width()) {
+        return Some(a | b);
+    }
+    [(a, b), (b, a)].into_iter().find_map(|(a, b)| match a.kind() {
+        Kind::Binary(Sub, x, y) if y == b => Some(x.clone()),
+        Kind::Unary(UnaryOp::Neg, x) if x.is_small() || x == b => Some(b - x),
+        _ => multiple_of(a, b).map(|factor| b * factor.wrapping_add(1)),
+    })
+}
+
+fn subtract(a: &Term, b: &Term) -> Option<Term> {
+    let ((x, c), (y, d)) = (offset(a), offset(b));
+    if let Some(d) = b.as_constant() {
+        return Some(a + d.wrapping_neg());
+    } else if let Some(c) = a.as_constant() {
+        return Some(-y + c.wrapping_sub(d));
+    } else if c != 0 || d != 0 {
+        return Some(x - y + c.wrapping_sub(d));
+    } else if let Some(factor) = multiple_of(a, b) {
+        return Some(b * factor.wrapping_sub(1));
+    }
+    let summands = |term| operands(term, Add).into_iter().flat_map(|(x, y)| [(x, y), (y, x)]);
+    if let Some((_, rest)) = summands(a).find(|&(x, _)| x == b) {
+        return Some(rest.clone());
+    } else if let Some((_, rest)) = summands(b).find(|&(x, _)| x == a) {
+        return Some(-rest);
+    }
+    let (x, y) = summands(a).find_map(|(shared, x)| Some((x, summands(b).find(|&(other, _)| other == shared)?.1)))?;
+    (x.is_small() || y.is_small()).then(|| x - y)
+}
+
+/// The constant by which `base` is multiplied to give `term`. Compilers spell `x * 5` as `(x << 2) + x`.
+fn multiple_of(term: &Term, base: &Term) -> Option<u64> {
+    if term == base {
+        return Some(1);
+    } else if let Some((x, factor)) = with_constant(term, Mul) {
+        return (x == base).then_some(factor);
+    }
+    let shift = term.known_bits().0.trailing_ones().checked_sub(base.known_bits().0.trailing_ones())?;
+    let plausible = shift > 0 && is_composite(term) && term.only_byte() == base.only_byte();
+    (plausible && base << u64::from(shift) == *term).then(|| 1 << shift)
+}
+
+fn multiply(a: &Term, factor: u64) -> Option<Term> {
+    Some(match factor {
+        0 => Term::constant(0, a.width()),
+        _ if let Some((x, inner)) = with_constant(a, Mul) => x * inner.wrapping_mul(factor),
+        _ if factor.is_power_of_two() => a << u64::from(factor.ilog2()),
+        _ if factor == mask(a.width()) => -a,
+        _ => return None,
+    })
+}
+
+fn divide(op: BinaryOp, a: &Term, b: &Term) -> Option<Term> {
+    let width = a.width();
+    let power = b.as_constant().filter(|divisor| divisor.is_power_of_two());
+    Some(match op {
+        UDiv if let Some(power) = power => a >> u64::from(power.ilog2()),
+        URem if let Some(power) = power => a & (power - 1),
+        SDiv if is_natural(a) && is_natural(b) => a.udiv(b),
+        SRem if is_natural(a) && is_natural(b) => a.urem(b),
+        // The spare bit holds the one quotient that overflows.
+        SDiv | SRem => {
+            let (a, b) = narrowed(a, b, signed_width, u32::from(op == SDiv))?;
+            Term::binary(op, &a, &b).sign_extend(width)
+        }
+        _ => {
+            let (a, b) = narrowed(a, b, unsigned_width, 0)?;
+            let result = Term::binary(op, &a, &b).zero_extend(width);
+            if op == URem { result } else { Term::ite(&b.equals(0), &!Term::constant(0, width), &result) }
+        }
+    })
+}

@@ -1,0 +1,128 @@
+//! The way of one query through the stages.
+
+use std::sync::atomic::Ordering;
+use std::time::Instant;
+
+use super::clause::{self, Clause};
+use super::problem::{Problem, Verdict, related_subjects};
+use super::stages::{enumerate, linear, narrow, order, reduce, search, unbatched};
+use super::{Answer, Constraints, Solver, Statistics, sat};
+use crate::expr::batch::MAX_STEPS;
+use crate::expr::{Model, Term};
+
+/// Picks the counter of the stage that answered.
+type Stage = fn(&mut Statistics) -> &mut u64;
+
+/// Work is counted in evaluations of one step on one assignment, about a nanosecond each. This much is always spent
+/// on a stage before the next is tried.
+const QUICK: u64 = 40_000;
+/// Roughly what Boolector costs, in the same unit: a stage that may fail gets a share of it.
+const BOOLECTOR_START: u64 = 400_000;
+const BOOLECTOR_PER_GATE: u64 = 1_000;
+/// The most that a stage gets, so that it need not look at the clock.
+const MOST_WORK: u64 = 60_000_000;
+
+impl Solver {
+    /// Whether `condition` can hold together with the constraints.
+    ///
+    /// The model differs from that of the constraints only in bytes that the condition depends on, directly or through
+    /// other conditions.
+    #[inline]
+    pub fn check(&mut self, constraints: &Constraints, condition: &Term) -> Answer {
+        assert_eq!(condition.width(), 1, "a condition has one bit");
+        if let Some((byte, set)) = clause::on_one_byte(condition) {
+            let allowed = constraints.allowed(byte) & set;
+            if allowed.is_empty() {
+                self.statistics.byte_sets += 1;
+                return Answer::Unsat;
+            } else if constraints.is_alone(byte) {
+                self.statistics.byte_sets += 1;
+                let mut model = constraints.model().clone();
+                model.set_byte(byte, allowed.keep_or_replace(model.byte(byte)));
+                return Answer::Sat(model);
+            }
+        }
+        let (stage, answer) = self.check_clauses(constraints, condition);
+        *stage(&mut self.statistics) += 1;
+        answer
+    }
+
+    fn check_clauses(&mut self, constraints: &Constraints, condition: &Term) -> (Stage, Answer) {
+        if constraints.decide(condition) == Some(false) {
+            return (|count| &mut count.clauses, Answer::Unsat);
+        }
+        let clauses = clause::split(condition);
+        let mut wanted = constraints.clone();
+        if !clauses.iter().all(|clause| wanted.restrict(clause)) {
+            return (|count| &mut count.clauses, Answer::Unsat);
+        }
+        let mut model = constraints.model().clone();
+        for clause in &clauses {
+            if let Clause::Byte(byte, _) = *clause {
+                model.set_byte(byte, wanted.allowed(byte).keep_or_replace(model.byte(byte)));
+            }
+        }
+        let subjects = related_subjects(&wanted, &clauses);
+        let holds =
+            |subject: &Term| wanted.clause_on(subject).is_none_or(|values| values.contains(model.eval(subject)));
+        if subjects.iter().all(Term::is_small) && subjects.iter().all(holds) {
+            return (|count| &mut count.model, Answer::Sat(model));
+        }
+        let problem = Problem::new(&wanted, &subjects, &model);
+        self.solve(problem, model)
+    }
+
+    fn solve(&mut self, mut problem: Problem, mut model: Model) -> (Stage, Answer) {
+        let (started, timeout, cancel) = (Instant::now(), self.timeout, self.cancel.clone());
+        let give_up = || cancel.load(Ordering::Relaxed) || started.elapsed() >= timeout;
+        let found: Option<(Stage, _)> = if problem.flat.is_wide() || problem.flat.steps.len() > MAX_STEPS {
+            let verdict = unbatched::solve(&problem, &give_up);
+            verdict
+                .map(|verdict| ((|count| &mut count.enumeration) as Stage, verdict))
+                .or_else(|| self.ask_boolector(&problem, &give_up))
+        } else if let Some(verdict) = order::solve(&problem) {
+            Some((|count| &mut count.orderings, verdict))
+        } else if let Some(facts) = narrow::narrow(&mut problem) {
+            problem.assign(&problem.start, &mut model);
+            problem = reduce::reduce(&problem, &facts);
+            self.solve_reduced(&problem, &give_up)
+        } else {
+            Some((|count| &mut count.ranges, Verdict::Unsat))
+        };
+        match found {
+            Some((stage, Verdict::Sat(values))) => {
+                problem.assign(&values, &mut model);
+                (stage, Answer::Sat(model))
+            }
+            Some((stage, Verdict::Unsat)) => (stage, Answer::Unsat),
+            None => (|count| &mut count.unknown, Answer::Unknown),
+        }
+    }
+
+    fn solve_reduced(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
+        if problem.goals.is_empty() {
+            return Some((|count| &mut count.ranges, Verdict::Sat(Vec::new())));
+        } else if let Some(verdict) = self.cache.get(problem) {
+            return Some((|count| &mut count.cache, verdict));
+        }
+        let boolector = (BOOLECTOR_START + BOOLECTOR_PER_GATE * sat::gates(&problem.flat)).min(MOST_WORK);
+        let stages: [(Stage, &dyn Fn() -> Option<Verdict>); 5] = [
+            (|count| &mut count.enumeration, &|| enumerate::solve(problem, QUICK)),
+            (|count| &mut count.search, &|| search::solve(problem, QUICK)),
+            (|count| &mut count.linear, &|| linear::solve(problem)),
+            (|count| &mut count.enumeration, &|| enumerate::solve(problem, 2 * boolector)),
+            (|count| &mut count.search, &|| search::solve(problem, boolector / 4)),
+        ];
+        let found = stages.iter().take_while(|_| !give_up()).find_map(|(stage, solve)| Some((*stage, solve()?)));
+        let (stage, verdict) = found.or_else(|| self.ask_boolector(problem, give_up))?;
+        self.cache.insert(problem, &verdict);
+        Some((stage, verdict))
+    }
+
+    fn ask_boolector(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
+        let started = Instant::now();
+        let verdict = self.backend.solve(problem, give_up);
+        self.statistics.boolector_time += started.elapsed();
+        Some((|count| &mut count.boolector, verdict?))
+    }
+}

@@ -1,0 +1,13 @@
+//! The stages between the clauses and Boolector. Each takes a [`Problem`](super::problem::Problem), and either is sure
+//! or passes.
+
+pub mod bytewise;
+pub mod cache;
+pub mod enumerate;
+mod invert;
+pub mod linear;
+pub mod narrow;
+pub mod order;
+pub mod reduce;
+pub mod search;
+pub mod unbatched;

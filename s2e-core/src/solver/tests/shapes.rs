@@ -1,0 +1,94 @@
+//! What machine code builds comes out as the formula that the programmer wrote, and is solved without Boolector.
+
+use crate::expr::{Term, UnaryOp};
+use crate::solver::{Answer, Constraints, Solver};
+
+fn byte(id: u32) -> Term {
+    Term::variable(id, 8)
+}
+
+fn join(pieces: impl IntoIterator<Item = Term>) -> Term {
+    pieces.into_iter().reduce(|low, high| Term::concat(&high, &low)).unwrap()
+}
+
+fn word(first: u32) -> Term {
+    join((first..first + 4).map(byte))
+}
+
+#[test]
+fn registers_and_memory_leave_no_trace() {
+    let (x, y) = (word(0) * word(4), word(8));
+    assert_eq!(join((0..4).map(|at| x.extract(8 * at, 8))), x);
+    assert_eq!(join((0..8).map(|at| x.sign_extend(64).extract(8 * at, 8))), x.sign_extend(64));
+    assert_eq!(Term::concat(&x.ashr(31), &x), x.sign_extend(64));
+    assert_eq!(Term::concat(&x.extract(8, 24), &byte(9)).extract(0, 8), byte(9));
+    assert_eq!((y.zero_extend(64) + 5).extract(0, 32), &y + 5);
+    let shifted = [2, 0, 3, 1].map(|at| byte(at).zero_extend(32) << u64::from(8 * at));
+    assert_eq!(shifted.into_iter().reduce(|all, next| all | next).unwrap(), word(0));
+}
+
+#[test]
+fn arithmetic_cancels() {
+    let (x, y) = (Term::variable(0, 64), Term::variable(1, 64));
+    assert_eq!((&x + 100 + &y) - (&y + 30), &x + 70);
+    assert_eq!((&x + 100) - (&x + 30), Term::constant(70, 64));
+    assert_eq!((&x << 2) + &x, &x * 5);
+    assert_eq!((&x - &y).equals(0), x.equals(&y));
+    assert_eq!(x.ult(&y) | x.equals(&y), x.ule(&y));
+    assert_eq!(byte(0).zero_extend(32).slt(byte(1).zero_extend(32)), byte(0).ult(byte(1)));
+    assert_eq!(byte(0).zero_extend(32).ult(256), Term::boolean(true));
+    let identity: Vec<u64> = (0..1024).map(|at| at / 4).collect();
+    assert_eq!(Term::lookup(&identity, 8, &(byte(0).zero_extend(64) * 4)), byte(0));
+}
+
+#[test]
+fn vector_string_code_becomes_conditions_on_single_bytes() {
+    let lane = |holds: Term| Term::ite(&holds, &Term::constant(0xff, 8), &Term::constant(0, 8));
+    let minimum = |a: Term, b: Term| Term::ite(&a.ult(&b), &a, &b);
+    let lanes = join((0..16).map(|at| lane(minimum(byte(at), byte(16 + at)).equals(0))));
+    let mask = join((0..16).map(|at| lanes.extract(8 * at + 7, 1))).zero_extend(32);
+    let (mut solver, mut constraints) = (Solver::new(), Constraints::new());
+    assert_eq!(solver.assume(&mut constraints, &mask.equals(0)), Ok(true));
+    assert_eq!(constraints.conditions().len(), 32);
+    assert!(constraints.conditions().iter().all(|condition| condition.variables().len() == 1));
+    assert_eq!(solver.check(&constraints, &(mask - 0xffff).equals(0)), Answer::Unsat);
+
+    let ends = join((0..16).map(|at| byte(at).equals(0))).zero_extend(32);
+    let mut constraints = Constraints::new();
+    solver.assume(&mut constraints, &ends.not_equals(0)).unwrap();
+    let lengths = solver.values(&constraints, &Term::unary(UnaryOp::TrailingZeros, &ends), 100);
+    assert_eq!(lengths, Ok((0..16).collect()));
+    assert_eq!(solver.statistics().boolector, 0);
+}
+
+#[test]
+fn common_puzzles_need_no_boolector() {
+    let table: Vec<u64> = (0..256).map(|at| (0..8).fold(at, |crc, _| crc >> 1 ^ (0xedb8_8320 * (crc & 1)))).collect();
+    let crc = (0..4).fold(Term::constant(!0, 32), |crc, at| {
+        &crc >> 8 ^ Term::lookup(&table, 32, &((crc ^ byte(at).zero_extend(32)) & 0xff))
+    });
+    let sum = (0..40).fold(Term::constant(0, 32), |sum, at| sum + byte(at).zero_extend(32));
+    let quotient = word(0).sign_extend(64).sdiv(word(4).sign_extend(64)).extract(0, 32);
+    let mut solver = Solver::new();
+    for condition in [
+        (!crc).equals(0x1234_5678),
+        sum.equals(9000),
+        quotient.equals(42),
+        (word(0) * 33 + word(4)).equals(0xdead_beef),
+    ] {
+        let Answer::Sat(model) = solver.check(&Constraints::new(), &condition) else { panic!("{condition}") };
+        assert_eq!((model.eval(&condition), solver.statistics().boolector), (1, 0), "{condition}");
+    }
+}
+
+#[test]
+fn models_keep_other_bytes_and_prefer_letters() {
+    let mut constraints = Constraints::new();
+    constraints.prefer(5000, 7);
+    Solver::new().assume(&mut constraints, &byte(0).ugt(3)).unwrap();
+    assert_eq!([0, 1, 5000].map(|id| constraints.model().get(id)), [b'a'.into(), 0, 7]);
+    assert_eq!(constraints.bounds(&(byte(0).zero_extend(16) + byte(1).zero_extend(16))), (4, 510));
+    assert_eq!(constraints.known(&byte(0)), None);
+    constraints.add(&byte(0).equals(u64::from(b'a')));
+    assert_eq!(constraints.known(&(byte(0) + 1)), Some(b'b'.into()));
+}

@@ -1,0 +1,153 @@
+//! Walks random paths as the engine does, and has Boolector judge every answer.
+
+use std::cell::RefCell;
+
+use proptest::prelude::any;
+
+use super::for_all;
+use super::formula::{COMPARISONS, Formulas, Id};
+use crate::expr::flat::Op;
+use crate::expr::{BinaryOp, Model, Term};
+use crate::solver::{Answer, Constraints, Solver, Statistics};
+
+/// Branches on each condition in turn. Gives the constraints at the end, and the conditions as written.
+fn walk(
+    formulas: &mut Formulas,
+    solver: &mut Solver,
+    branches: usize,
+    next: fn(&mut Formulas) -> Id,
+) -> (Constraints, Vec<Id>) {
+    let (mut constraints, mut path) = (Constraints::new(), Vec::new());
+    for _ in 0..branches {
+        let condition = next(formulas);
+        let negation = formulas.not(condition);
+        let holds = constraints.model().eval(formulas.term(condition)) == 1;
+        let (mut taken, mut other) = if holds { (condition, negation) } else { (negation, condition) };
+        let wanted = [&path[..], &[other]].concat();
+        match solver.check(&constraints, formulas.term(other)) {
+            Answer::Sat(model) => {
+                let values = formulas.values(&model);
+                assert!(
+                    wanted.iter().all(|&id| values[id as usize] == 1),
+                    "{} under {constraints:?}",
+                    formulas.term(other)
+                );
+                if formulas.rng.u8(..4) > 0 {
+                    constraints.set_model(model);
+                    (taken, other) = (other, taken);
+                }
+            }
+            Answer::Unsat => assert!(!formulas.can_hold(&wanted), "{} under {constraints:?}", formulas.term(other)),
+            Answer::Unknown => panic!("no answer for {}", formulas.term(other)),
+        }
+        constraints.add(formulas.term(taken));
+        path.push(taken);
+        assert_eq!(solver.check(&constraints, formulas.term(other)), Answer::Unsat);
+    }
+    (constraints, path)
+}
+
+fn statistics_of(cases: u32, bytes: u32, branches: usize, next: fn(&mut Formulas) -> Id) -> Statistics {
+    let solver = RefCell::new(Solver::new());
+    for_all(cases, any::<u64>(), |seed| {
+        walk(&mut Formulas::new(seed, bytes, &[1, 4, 8, 8, 16, 24]), &mut solver.borrow_mut(), branches, next);
+    });
+    solver.into_inner().statistics()
+}
+
+#[test]
+fn answers_on_arbitrary_conditions_agree_with_boolector() {
+    let counts = statistics_of(250, 4, 8, |formulas| formulas.condition(2));
+    let stages = [
+        counts.byte_sets,
+        counts.clauses,
+        counts.model,
+        counts.ranges,
+        counts.enumeration,
+        counts.search,
+        counts.boolector,
+    ];
+    assert!(stages.iter().all(|&count| count > 0), "{counts:?}");
+}
+
+#[test]
+fn answers_on_wide_conditions_agree_with_boolector() {
+    for_all(40, any::<u64>(), |seed| {
+        let mut formulas = Formulas::new(seed, 2, &[8, 64, 72]);
+        formulas.operations = &[BinaryOp::Add, BinaryOp::Xor, BinaryOp::And, BinaryOp::LShr];
+        walk(&mut formulas, &mut Solver::new(), 4, |formulas| formulas.condition(2));
+    });
+}
+
+#[test]
+fn answers_on_orderings_agree_with_boolector() {
+    let counts = statistics_of(80, 6, 12, |formulas| {
+        let (op, words) = (formulas.one_of(&COMPARISONS), formulas.rng.u8(..3) == 0);
+        let [a, b] = [(); 2].map(|()| match (formulas.rng.u32(..3), formulas.rng.u8(..8)) {
+            (word, _) if words => formulas.push(Op::Concat, 16, [2 * word + 1, 2 * word, 0]),
+            (_, 0) => {
+                let value = formulas.number(8);
+                formulas.constant(value, 8)
+            }
+            _ => formulas.rng.u32(..4),
+        });
+        formulas.binary(op, a, b)
+    });
+    assert!(counts.orderings > 0 && counts.cache > 0, "{counts:?}");
+}
+
+#[test]
+fn answers_on_checksums_agree_with_boolector() {
+    let counts = statistics_of(25, 4, 4, |formulas| {
+        let basis: [u64; 4] = std::array::from_fn(|_| formulas.rng.u64(..1 << 16));
+        let mut table: Box<[u64]> =
+            (0..16).map(|at| (0..4).fold(7, |sum, bit| sum ^ (basis[bit] * (at >> bit & 1)))).collect();
+        // One table in four is not quite linear.
+        table[formulas.rng.usize(..16)] ^= u64::from(formulas.rng.u8(..4) == 0);
+        formulas.written.tables.push(table);
+        let lookup = Op::Lookup(formulas.written.tables.len() as u32 - 1);
+        let (mut sum, turn) = (formulas.constant(0, 16), formulas.constant(5, 16));
+        for byte in 0..4 {
+            let input = formulas.push(Op::ZeroExtend, 16, [byte, 0, 0]);
+            let mixed = formulas.binary(BinaryOp::Xor, sum, input);
+            let index = formulas.push(Op::Extract(0), 4, [mixed, 0, 0]);
+            let (entry, turned) =
+                (formulas.push(lookup, 16, [index, 0, 0]), formulas.binary(BinaryOp::RotateLeft, mixed, turn));
+            sum = formulas.binary(BinaryOp::Xor, entry, turned);
+        }
+        let wanted = formulas.number(16);
+        let wanted = formulas.constant(wanted, 16);
+        formulas.binary(BinaryOp::Eq, sum, wanted)
+    });
+    assert!(counts.linear > 0, "{counts:?}");
+}
+
+#[test]
+fn values_and_bounds_are_those_of_trying_every_input() {
+    for_all(60, any::<u64>(), |seed| {
+        let (mut formulas, mut solver) = (Formulas::new(seed, 2, &[1, 4, 8, 16]), Solver::new());
+        let (constraints, path) = walk(&mut formulas, &mut solver, 4, |formulas| formulas.condition(1));
+        let id = formulas.random(8, 2);
+        let term = formulas.term(id);
+        let (mut expected, mut values) = (Vec::new(), Vec::new());
+        let restated = Term::all(constraints.conditions());
+        for input in 0..=u16::MAX {
+            formulas.written.evaluate(&input.to_le_bytes(), &mut values);
+            let on_path = path.iter().all(|&id| values[id as usize] == 1);
+            expected.extend(on_path.then_some(values[id as usize]));
+            if input % 61 == 0 {
+                let mut model = Model::default();
+                (0..).zip(input.to_le_bytes()).for_each(|(id, byte)| model.set(id, byte.into()));
+                assert_eq!(model.eval(&restated) == 1, on_path);
+            }
+        }
+        expected.sort_unstable();
+        expected.dedup();
+        let (least, most, bounds) = (expected[0], expected[expected.len() - 1], constraints.bounds(term));
+        assert_eq!(solver.values(&constraints, term, 256).unwrap(), expected, "{term}");
+        assert_eq!(solver.values(&constraints, term, 2).unwrap().len(), expected.len().min(2));
+        assert_eq!((solver.min(&constraints, term), solver.max(&constraints, term)), (Ok(least), Ok(most)));
+        assert!(bounds.0 <= least && most <= bounds.1, "{term}");
+        assert!(constraints.known(term).is_none_or(|value| expected == [value]), "{term}");
+    });
+}
