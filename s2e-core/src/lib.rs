@@ -9,6 +9,7 @@ pub mod path;
 mod registers;
 pub mod solver;
 mod value;
+pub mod x86;
 
 mod interpret;
 

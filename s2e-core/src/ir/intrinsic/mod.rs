@@ -1,19 +1,49 @@
 //! Pure functions of up to three words that would take many plain operations: vector lanes, wide division, floats.
 
+mod division;
+mod lanes;
+
+pub(crate) use division::{Division, DivisionPart};
+pub(crate) use lanes::LaneOp;
+
 use crate::expr::Term;
 
 /// A function that [`Op::Call`](super::Op::Call) applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Intrinsic {}
+pub(crate) enum Intrinsic {
+    /// An operation on two 64-bit vectors whose lanes have 8, 16 or 32 bits.
+    Lanes(LaneOp, u8),
+    /// The top bit of each lane of a 64-bit vector, packed. The lanes have this many bits.
+    SignBits(u8),
+    /// Of the high half of a dividend, its low half, and a divisor.
+    Divide(Division),
+}
+
+const _: () = assert!(size_of::<Intrinsic>() <= 4);
 
 impl Intrinsic {
     /// The result on concrete operands. It never panics, whatever they are.
-    pub fn apply(self, _operands: [u64; 3]) -> u64 {
-        match self {}
+    #[inline]
+    pub fn apply(self, [a, b, c]: [u64; 3]) -> u64 {
+        match self {
+            Self::Lanes(op, bits) => op.apply(bits.into(), a, b),
+            Self::SignBits(bits) => lanes::sign_bits(bits.into(), a),
+            Self::Divide(division) => division.apply(a, b, c),
+        }
     }
 
     /// The result as a term of `width` bits. With `None`, the operands are pinned to concrete values instead.
-    pub fn lower(self, _operands: &[Term; 3], _width: u32) -> Option<Term> {
-        match self {}
+    pub fn lower(self, [a, b, c]: &[Term; 3], width: u32) -> Option<Term> {
+        let result = match self {
+            Self::Lanes(op, bits) => op.lower(bits.into(), a, b),
+            Self::SignBits(bits) => lanes::lower_sign_bits(bits.into(), a),
+            Self::Divide(division) => division.lower(a, b, c),
+        };
+        Some(result.zero_extend(width))
     }
+}
+
+/// Parts side by side, the first one lowest.
+fn join(parts: impl IntoIterator<Item = Term>) -> Term {
+    parts.into_iter().reduce(|low, high| Term::concat(&high, &low)).expect("there is a part to join")
 }

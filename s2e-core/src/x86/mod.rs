@@ -1,0 +1,47 @@
+//! Lifts x86 machine code to the IR. What an instruction means is written here and nowhere else.
+//!
+//! It covers the integer instructions, SSE and SSE2 on `xmm` registers, and the control instructions of the x87 unit.
+//! Each family has a file, which starts with a table from its instructions to their meanings. Every meaning is
+//! checked against the host's CPU.
+
+mod arithmetic;
+mod bits;
+mod control;
+mod cpuid;
+mod flags;
+mod lifter;
+mod operands;
+pub mod reg;
+mod shift;
+mod string;
+mod system;
+mod transfer;
+
+pub(crate) use lifter::{LiftOptions, lift};
+
+use crate::registers::Registers;
+
+/// The mode that a program's code runs in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Bitness {
+    /// x86-64.
+    Bits64,
+}
+
+impl Bitness {
+    /// The width of the program counter and the stack pointer.
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Bits64 => 64,
+        }
+    }
+}
+
+/// The registers that Linux gives a new process, before it sets the program counter and the stack pointer.
+pub fn initial_registers() -> Registers {
+    let mut registers = Registers::default();
+    registers.set(reg::MXCSR, reg::INITIAL_MXCSR);
+    registers.set(reg::X87_CONTROL, reg::INITIAL_X87_CONTROL);
+    registers
+}
