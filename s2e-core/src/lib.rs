@@ -4,10 +4,14 @@ mod ending;
 pub mod explore;
 pub mod expr;
 mod ir;
+mod jit;
 pub mod memory;
 pub mod path;
+mod processor;
 mod registers;
 pub mod solver;
+#[cfg(test)]
+mod testing;
 mod value;
 pub mod x86;
 

@@ -3,7 +3,7 @@
 use super::Event;
 use crate::ending::{Signal, StopReason};
 use crate::ir::Trap;
-use crate::memory::{Access, Fault, FaultCause, Memory};
+use crate::memory::{Access, Fault, Memory};
 use crate::path::Interrupt;
 
 /// The longest x86 instruction, in bytes.
@@ -26,8 +26,7 @@ impl Exception {
     #[cold]
     pub(super) fn of_access(fault: Fault, on_stack: bool) -> Self {
         let canonical = fault.address.wrapping_add(1 << 47) >> 48 == 0;
-        let bus_error = fault.cause == FaultCause::PastFile || (on_stack && !canonical);
-        Self::new(if bus_error { Signal::BUS } else { Signal::SEGV }, fault)
+        Self::new(if on_stack && !canonical { Signal::BUS } else { fault.signal() }, fault)
     }
 
     #[cold]

@@ -21,6 +21,7 @@ use overlay::{Overlay, read_word};
 use regions::Regions;
 pub use regions::{Backing, Permissions, Region};
 
+use crate::ending::{Ending, Outcome, Signal};
 use crate::expr::Term;
 use crate::value::Value;
 
@@ -76,6 +77,20 @@ impl fmt::Display for Fault {
             FaultCause::PastFile => "which lies past the end of a mapped file",
         };
         write!(f, "{access} {:#x}, {cause}", self.address)
+    }
+}
+
+impl From<Fault> for Ending {
+    /// The crash of a program that makes the access.
+    fn from(fault: Fault) -> Self {
+        Self::new(Outcome::Signal(fault.signal()), fault)
+    }
+}
+
+impl Fault {
+    /// The signal that Linux sends for it.
+    pub fn signal(self) -> Signal {
+        if self.cause == FaultCause::PastFile { Signal::BUS } else { Signal::SEGV }
     }
 }
 

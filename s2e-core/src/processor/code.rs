@@ -1,0 +1,160 @@
+//! The blocks that have been lifted, shared by all paths.
+//!
+//! A block is found by its address and its entry flags, and is used only where memory holds the bytes that it was
+//! lifted from. Comparing them is skipped while the memory's code version stays the same.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::ir::Block;
+use crate::memory::{Access, Memory};
+use crate::x86::{self, Bitness, LiftOptions};
+
+/// How many bytes the lifter is given. It ends the block where they run out.
+const FETCHED: usize = 256;
+
+pub(super) type BlockId = usize;
+
+/// A block, and what has been seen of it.
+pub(super) struct Code {
+    pub block: Block,
+    bytes: Box<[u8]>,
+    /// A code version at which `bytes` were in memory and could not be written.
+    checked_for: Option<u64>,
+    /// Another block at the same address.
+    alternative: Option<BlockId>,
+    /// It was lifted from memory that can be written, and is one instruction, which may change the next.
+    writable: bool,
+    /// The executor wants to know when a path gets here.
+    pub watched: bool,
+    /// How often it was interpreted amid concrete code.
+    pub runs: u32,
+    /// Where its computed jump has gone.
+    pub targets: SmallVec<[u64; 2]>,
+    /// Compiled regions that can be entered here, with the number of the entry.
+    pub entries: SmallVec<[(u32, u32); 1]>,
+}
+
+impl Code {
+    /// Whether `memory` holds this code, and cannot change it behind the code version's back.
+    #[inline]
+    pub fn is_fixed_in(&mut self, memory: &Memory) -> bool {
+        self.checked_for == Some(memory.code_version()) || (!self.writable && self.compare(memory))
+    }
+
+    #[cold]
+    fn compare(&mut self, memory: &Memory) -> bool {
+        // A block that is cut short depends on what follows it, too.
+        let (bytes, writable) = fetch(memory, self.block.address, self.bytes.len() + usize::from(self.is_cut_short()));
+        let same = writable == self.writable && *bytes == *self.bytes;
+        if same && !writable {
+            self.checked_for = Some(memory.code_version());
+        }
+        same
+    }
+
+    fn is_cut_short(&self) -> bool {
+        self.block.exit == crate::ir::Exit::Truncated
+    }
+}
+
+/// Up to `most` bytes of concrete code at `address`, and whether any of them can be written.
+fn fetch(memory: &Memory, address: u64, most: usize) -> (Vec<u8>, bool) {
+    let length = memory
+        .check(address, most as u64, Access::Execute)
+        .map_or_else(|fault| fault.address.wrapping_sub(address) as usize, |()| most);
+    let bytes = memory.read(address, length).unwrap_or_default();
+    let bytes = match bytes.as_concrete() {
+        Some(all) => all.to_vec(),
+        None => bytes.iter().map_while(|byte| Some(byte.as_concrete()? as u8)).collect(),
+    };
+    let writable = !memory.is_constant(address..address + length as u64);
+    (bytes, writable)
+}
+
+#[derive(Default)]
+pub(super) struct CodeCache {
+    pub blocks: Vec<Code>,
+    latest_at: FxHashMap<u64, BlockId>,
+    watched: FxHashSet<u64>,
+    /// The address of each instruction that was ever lifted, which happens when a path gets to its block.
+    covered: FxHashSet<u64>,
+    /// How many blocks had an instruction that was new.
+    pub covered_blocks: u64,
+}
+
+impl CodeCache {
+    /// The block for running at `address`, lifted if need be.
+    #[inline]
+    pub fn find(&mut self, address: u64, flags_kind: u64, memory: &Memory) -> BlockId {
+        let mut next = self.latest_at.get(&address).copied();
+        while let Some(id) = next {
+            let code = &mut self.blocks[id];
+            if code.block.accepts_flags(flags_kind)
+                && (code.checked_for == Some(memory.code_version()) || code.compare(memory))
+            {
+                return id;
+            }
+            next = code.alternative;
+        }
+        self.lift(address, flags_kind as u16, memory)
+    }
+
+    /// All the blocks that were lifted at `address`.
+    pub fn at(&self, address: u64) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(self.latest_at.get(&address).copied(), |&id| self.blocks[id].alternative)
+    }
+
+    #[cold]
+    fn lift(&mut self, address: u64, entry_flags: u16, memory: &Memory) -> BlockId {
+        let (mut bytes, may_change) = fetch(memory, address, FETCHED);
+        let ends_before = |next| may_change || self.watched.contains(&next);
+        let options = LiftOptions { bitness: Bitness::Bits64, entry_flags, ends_before: &ends_before };
+        let block = x86::lift(&bytes, address, &options);
+        if block.exit != crate::ir::Exit::Truncated {
+            bytes.truncate(block.end.wrapping_sub(address) as usize);
+        }
+        if !bytes.is_empty() {
+            let before = self.covered.len();
+            self.covered.extend(block.instructions.iter().map(|instruction| instruction.address));
+            self.covered_blocks += u64::from(self.covered.len() > before);
+        }
+        let id = self.blocks.len();
+        let writable = !memory.is_constant(address..address + bytes.len() as u64);
+        let mut code = Code {
+            block,
+            bytes: bytes.into(),
+            checked_for: None,
+            alternative: self.latest_at.insert(address, id),
+            writable,
+            watched: self.watched.contains(&address),
+            runs: 0,
+            targets: SmallVec::new(),
+            entries: SmallVec::new(),
+        };
+        if code.is_cut_short() {
+            code.writable = may_change;
+        }
+        code.checked_for = (!code.writable).then_some(memory.code_version());
+        self.blocks.push(code);
+        id
+    }
+
+    pub fn is_covered(&self, address: u64) -> bool {
+        self.covered.contains(&address)
+    }
+
+    /// Makes `address` the start of a watched block. Returns whether that made all blocks be forgotten.
+    pub fn watch(&mut self, address: u64) -> bool {
+        let outdated = self.watched.insert(address) && (self.is_covered(address) || self.at(address).next().is_some());
+        if outdated {
+            self.forget();
+        }
+        outdated
+    }
+
+    pub fn forget(&mut self) {
+        self.blocks.clear();
+        self.latest_at.clear();
+    }
+}

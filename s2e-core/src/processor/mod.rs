@@ -1,0 +1,137 @@
+//! Runs guest code until something happens, each block on the tier that suits it.
+
+mod code;
+mod hot;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use code::CodeCache;
+use hot::HotCode;
+
+use crate::interpret::{Cpu, Event, Interpreter};
+use crate::registers::Slot;
+
+/// What an instruction costs on each tier, in the time of a compiled one.
+const INTERPRETED_COST: u64 = 16;
+const SYMBOLIC_COST: u64 = 64;
+/// Code that writes code could fill memory with blocks. Past this many, all are lifted anew.
+const MOST_BLOCKS: usize = 1 << 20;
+
+/// How far a run may go. It is updated as the run goes on.
+pub(crate) struct Budget {
+    /// The instructions that the path has finished.
+    pub retired: u64,
+    /// The run stops at the first end of a block where `retired` has reached this.
+    pub most_retired: u64,
+    /// What is left of the time slice, in compiled instructions.
+    pub slice: i64,
+    /// The value of `retired` at which a watched address was already reported.
+    pub reported: Option<u64>,
+}
+
+/// Why a run ended.
+pub(crate) enum Halt {
+    Event(Event),
+    /// The program counter is at a watched address.
+    Watched,
+    /// The budget is used up, or the run was cancelled.
+    Budget,
+}
+
+/// The interpreter, the JIT, and the code that they share.
+#[derive(Default)]
+pub(crate) struct Processor {
+    code: CodeCache,
+    interpreter: Interpreter,
+    hot: HotCode,
+    /// Of all the instructions that it has run, those that ran compiled.
+    pub compiled_instructions: u64,
+}
+
+impl Processor {
+    /// One that compiles every block before it runs it.
+    #[cfg(test)]
+    pub fn always_compiling() -> Self {
+        Self { hot: HotCode::eager(), ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub fn never_compiling() -> Self {
+        let mut processor = Self::default();
+        processor.hot.least_streak = u64::MAX;
+        processor
+    }
+
+    /// Forgets the blocks and the watched addresses, and keeps the compiler.
+    #[cfg(test)]
+    pub fn forget_code(&mut self) {
+        self.code = CodeCache::default();
+    }
+
+    pub fn run(&mut self, cpu: &mut Cpu, budget: &mut Budget, cancel: &AtomicBool) -> Halt {
+        if self.code.blocks.len() > MOST_BLOCKS {
+            self.code.forget();
+            self.hot.forget();
+        }
+        // Instructions since the last that touched a term. Between terms, compiled code does not pay for its entry.
+        let mut concrete_streak = 0;
+        let mut may_compile = true;
+        loop {
+            if budget.slice <= 0 || budget.retired >= budget.most_retired || cancel.load(Ordering::Relaxed) {
+                return Halt::Budget;
+            }
+            let id = self.code.find(cpu.registers.pc, cpu.registers.word(Slot::FLAGS_KIND), cpu.memory);
+            if self.code.blocks[id].watched && budget.reported != Some(budget.retired) {
+                return Halt::Watched;
+            }
+
+            let is_concrete = concrete_streak >= self.hot.least_streak;
+            if is_concrete
+                && may_compile
+                && let Some(left) = self.hot.run(&mut self.code, id, cpu, budget)
+            {
+                self.compiled_instructions += left.retired;
+                budget.retired += left.retired;
+                budget.slice -= (left.retired + INTERPRETED_COST) as i64;
+                may_compile = !left.needs_interpreter;
+                continue;
+            }
+
+            let code = &mut self.code.blocks[id];
+            let ran = self.interpreter.run(&code.block, cpu);
+            let retired = ran.retired as u64;
+            budget.retired += retired;
+            may_compile = true;
+            if ran.touched_terms {
+                concrete_streak = 0;
+                budget.slice -= (retired * SYMBOLIC_COST) as i64;
+            } else {
+                concrete_streak += retired;
+                budget.slice -= (retired * INTERPRETED_COST) as i64;
+                if is_concrete {
+                    self.hot.note_run(code, retired, ran.event.is_none().then_some(cpu.registers.pc));
+                }
+            }
+            if let Some(event) = ran.event {
+                return Halt::Event(event);
+            }
+        }
+    }
+
+    /// Makes runs halt before the instruction at `address`.
+    pub fn watch(&mut self, address: u64) {
+        if self.code.watch(address) {
+            self.hot.forget();
+        }
+    }
+
+    /// Whether any path has got to the block around the instruction at `address`.
+    pub fn is_covered(&self, address: u64) -> bool {
+        self.code.is_covered(address)
+    }
+
+    /// How many blocks paths have got to.
+    pub fn covered_blocks(&self) -> u64 {
+        self.code.covered_blocks
+    }
+}
