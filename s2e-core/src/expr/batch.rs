@@ -98,7 +98,7 @@ fn binary(op: BinaryOp, width: u32, out: &mut Lanes, a: &Lanes, b: &Lanes) {
     loop_for_each!(Add Sub Mul UMulHigh SMulHigh UDiv URem SDiv SRem And Or Xor Shl LShr AShr RotateLeft Eq Ult Slt);
 }
 
-/// The value of the first root for each of `inputs`, where `flat` reads one byte and has at most [`MAX_STEPS`].
+/// The value of the first root for each of `inputs`, where `flat` reads at most one byte and has at most [`MAX_STEPS`].
 pub(crate) fn tabulate(flat: &Flat, inputs: &ByteSet) -> Vec<u64> {
     if flat.is_wide() || inputs.len() <= 2 {
         return inputs.iter().filter_map(|input| Some(flat.evaluate_roots(&[input], &|| false)?[0])).collect();

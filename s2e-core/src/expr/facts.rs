@@ -51,9 +51,11 @@ impl Facts {
         values.into_iter().fold(none, |facts, value| facts.join(Self::constant(value, width)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(kind: &Kind, width: u32) -> Self {
-        if width > 64 || kind.operands().any(|operand| operand.width() > 64) {
+        let mut widest = width;
+        kind.for_each_operand(|operand| widest = widest.max(operand.width()));
+        if widest > 64 {
             return Self::any(width);
         }
         match kind {

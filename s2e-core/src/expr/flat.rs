@@ -94,11 +94,14 @@ impl<'a> Walk<'a> {
                 pending.push(root);
             }
             while let Some(&term) = pending.last() {
+                let mut unvisited = None;
+                if enter(term) {
+                    term.kind()
+                        .for_each_operand(|operand| unvisited = unvisited.or((!walk.has(operand)).then_some(operand)));
+                }
                 if walk.order.len() + pending.len() > limit {
                     return None;
-                } else if enter(term)
-                    && let Some(operand) = term.kind().operands().find(|operand| !walk.has(operand))
-                {
+                } else if let Some(operand) = unvisited {
                     pending.push(operand);
                 } else {
                     walk.positions[term.index()] = walk.order.len() as u32;
@@ -163,8 +166,11 @@ impl Flat {
                     flat.tables.len() as u32 - 1
                 })),
             };
-            let mut args = [0; 3];
-            term.kind().operands().enumerate().for_each(|(at, operand)| args[at] = step_of[walk.position(operand)]);
+            let (mut args, mut count) = ([0; 3], 0);
+            term.kind().for_each_operand(|operand| {
+                args[count] = step_of[walk.position(operand)];
+                count += 1;
+            });
             step_of.push(flat.push(op, term.width(), args));
         }
         flat.roots = roots.iter().map(|root| step_of[walk.position(root)]).collect();

@@ -25,10 +25,14 @@ const NURSERY: usize = 1 << 13;
 const FIRST_FULL_SWEEP: usize = 1 << 18;
 /// Lookup tables count as a node for this many values.
 const VALUES_PER_NODE: usize = 12;
+/// A place for a user that was never taken. Nothing has then gone on to the later places or the hash table.
 const VACANT: u32 = u32::MAX;
+/// A place whose user was freed.
+const FREED: u32 = u32::MAX - 1;
 
 struct Entry {
-    term: Term,
+    /// Nothing once the node is freed: the others keep their positions until most entries are such holes.
+    term: Option<Term>,
     /// The first nodes filed under this one.
     users: [u32; 2],
 }
@@ -36,6 +40,7 @@ struct Entry {
 #[derive(Default)]
 struct Store {
     entries: Vec<Entry>,
+    holes: usize,
     /// Position and hash of the nodes that have no place under an operand.
     overflow: HashTable<(u32, u32)>,
     tables: FxHashSet<Rc<Table>>,
@@ -50,13 +55,44 @@ thread_local! {
 }
 
 /// The term with this top operation, with no rewriting except that a term with one possible value is that constant.
-#[inline]
+///
+/// This is inlined into each rule, where the kind is known and the matches on it fold away.
+#[inline(always)]
 pub(super) fn intern(kind: Kind, width: u32) -> Term {
-    let term = STORE.with_borrow_mut(|store| store.intern(kind, width));
-    if term.is_closed() && !matches!(term.kind(), Kind::Constant(_) | Kind::Concat(..) | Kind::ZeroExtend(_)) {
-        return wide::fold(&term);
+    let (hash, youngest) = (kind.structural_hash(width), youngest_operand(&kind));
+    if let Some(term) = find(&kind, width, hash, youngest) {
+        return term;
     }
-    term
+    assert!((1..=MAX_WIDTH).contains(&width), "a term cannot have {width} bits");
+    let facts = Facts::of(&kind, width);
+    let (mut support, mut size) = (Support::NONE, 1);
+    match kind {
+        Kind::Constant(_) => {}
+        Kind::Variable(id) => support = Support::of_variable(id, width),
+        _ if facts.min == facts.max => return Term::constant(facts.min, width),
+        _ => kind.for_each_operand(|operand| {
+            support = support.union(operand.0.support);
+            size += operand.size();
+        }),
+    }
+    let foldable =
+        support == Support::NONE && !matches!(kind, Kind::Constant(_) | Kind::Concat(..) | Kind::ZeroExtend(_));
+    let width_and_size = width << 8 | size.min(LARGE);
+    let node = Node { kind, facts, width_and_size, hash, support, index: Cell::new(0), truth: OnceCell::new() };
+    let term = Term(Rc::new(node));
+    add(term.clone(), youngest);
+    if foldable { wide::fold(&term) } else { term }
+}
+
+fn find(kind: &Kind, width: u32, hash: u32, youngest: Option<usize>) -> Option<Term> {
+    STORE.with_borrow(|store| store.find(kind, width, hash, youngest).cloned())
+}
+
+fn add(term: Term, youngest: Option<usize>) {
+    STORE.with_borrow_mut(|store| {
+        store.file(term, youngest);
+        store.collect_if_due();
+    });
 }
 
 /// The one shared table with these values.
@@ -81,12 +117,14 @@ pub fn collect_garbage() {
 
 /// How many terms this thread holds, counting unused ones that are not yet freed.
 pub fn live_terms() -> usize {
-    STORE.with_borrow(|store| store.entries.len())
+    STORE.with_borrow(|store| store.nodes())
 }
 
 #[inline(always)]
 fn youngest_operand(kind: &Kind) -> Option<usize> {
-    kind.operands().map(Term::index).max()
+    let mut youngest = None;
+    kind.for_each_operand(|operand| youngest = youngest.max(Some(operand.index())));
+    youngest
 }
 
 /// The hash table reads both ends of a 64-bit hash.
@@ -95,76 +133,50 @@ fn spread(hash: u32) -> u64 {
 }
 
 impl Store {
-    fn intern(&mut self, kind: Kind, width: u32) -> Term {
-        let hash = (FxBuildHasher.hash_one((&kind, width)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32;
-        self.find(&kind, width, hash).unwrap_or_else(|| self.add(kind, width, hash))
-    }
-
     #[inline(always)]
-    fn find(&self, kind: &Kind, width: u32, hash: u32) -> Option<Term> {
-        let term = |index: u32| &self.entries[index as usize].term;
-        let is_it = |term: &Term| term.0.hash == hash && term.width() == width && term.kind() == kind;
-        if let Some(operand) = youngest_operand(kind) {
+    fn find(&self, kind: &Kind, width: u32, hash: u32, youngest: Option<usize>) -> Option<&Term> {
+        let is_it = |term: &&Term| term.0.hash == hash && term.width() == width && term.kind() == kind;
+        let at = |index: u32| self.entries.get(index as usize)?.term.as_ref().filter(is_it);
+        if let Some(operand) = youngest {
             for user in self.entries[operand].users {
                 if user == VACANT {
                     return None;
-                } else if is_it(term(user)) {
-                    return Some(term(user).clone());
+                } else if let Some(term) = at(user) {
+                    return Some(term);
                 }
             }
         }
-        let found = self.overflow.find(spread(hash), |&(index, other)| other == hash && is_it(term(index)));
-        found.map(|&(index, _)| term(index).clone())
-    }
-
-    fn add(&mut self, kind: Kind, width: u32, hash: u32) -> Term {
-        assert!((1..=MAX_WIDTH).contains(&width), "a term cannot have {width} bits");
-        let facts = Facts::of(&kind, width);
-        let (mut support, mut size) = (Support::NONE, 1);
-        match kind {
-            Kind::Constant(_) => {}
-            Kind::Variable(id) => support = Support::of_variable(id, width),
-            _ if facts.min == facts.max => return self.intern(Kind::Constant(facts.min), width),
-            _ => kind.operands().for_each(|operand| {
-                support = support.union(operand.0.support);
-                size += operand.size();
-            }),
-        }
-        self.collect_if_due();
-        let width_and_size = width << 8 | size.min(LARGE);
-        let node = Node { kind, facts, width_and_size, hash, support, index: Cell::new(0), truth: OnceCell::new() };
-        let term = Term(Rc::new(node));
-        self.entries.push(Entry { term: term.clone(), users: [VACANT; 2] });
-        self.file(self.entries.len() - 1);
-        term
+        self.overflow.iter_hash(spread(hash)).find_map(|&(index, other)| if other == hash { at(index) } else { None })
     }
 
     #[inline(always)]
-    fn file(&mut self, position: usize) {
-        let index = u32::try_from(position).expect("too many terms for one thread");
-        let node = &self.entries[position].term.0;
-        node.index.set(index);
-        let hash = node.hash;
-        let users = youngest_operand(&node.kind).map(|operand| &mut self.entries[operand].users);
-        match users.and_then(|users| users.iter_mut().find(|user| **user == VACANT)) {
+    fn file(&mut self, term: Term, youngest: Option<usize>) {
+        assert!(self.entries.len() < FREED as usize, "too many terms for one thread");
+        let (index, hash) = (self.entries.len() as u32, term.0.hash);
+        term.0.index.set(index);
+        self.entries.push(Entry { term: Some(term), users: [VACANT; 2] });
+        match youngest.and_then(|operand| self.entries[operand].users.iter_mut().find(|user| **user >= FREED)) {
             Some(user) => *user = index,
-            None => drop(self.overflow.insert_unique(spread(hash), (index, hash), |&(_, hash)| spread(hash))),
+            None => _ = self.overflow.insert_unique(spread(hash), (index, hash), |&(_, hash)| spread(hash)),
         }
     }
 
-    /// Undoes [`Self::file`] for the node that was filed last.
     fn unfile(&mut self, term: &Term) {
         let index = term.0.index.get();
         let users = youngest_operand(term.kind()).map(|operand| &mut self.entries[operand].users);
         if let Some(user) = users.and_then(|users| users.iter_mut().find(|user| **user == index)) {
-            *user = VACANT;
+            *user = FREED;
         } else if let Ok(entry) = self.overflow.find_entry(spread(term.0.hash), |&(other, _)| other == index) {
             entry.remove();
         }
     }
 
+    fn nodes(&self) -> usize {
+        self.entries.len() - self.holes
+    }
+
     fn weight(&self) -> usize {
-        self.entries.len() + self.table_values / VALUES_PER_NODE
+        self.nodes() + self.table_values / VALUES_PER_NODE
     }
 
     #[inline]
@@ -183,32 +195,39 @@ impl Store {
         self.tables.retain(|table| Rc::strong_count(table) > 1);
         self.table_values = self.tables.iter().map(|table| table.values.len()).sum();
         self.weight_after_full_sweep = self.weight();
-        self.entries.shrink_to(4 * self.entries.len() + NURSERY);
     }
 
-    /// Frees the unused nodes from `start` on, and files the others anew.
+    /// Frees the unused nodes from `start` on.
     #[cold]
-    fn sweep(&mut self, start: usize, spare: fn(&Node) -> bool) {
-        let mut survivors = Vec::new();
-        while self.entries.len() > start
-            && let Some(Entry { term, .. }) = self.entries.pop()
-        {
-            self.unfile(&term);
-            if Rc::strong_count(&term.0) > 1 || spare(&term.0) {
-                survivors.push(term);
+    fn sweep(&mut self, start: usize, spare: impl Fn(&Node) -> bool) {
+        for at in (start..self.entries.len()).rev() {
+            if let Some(term) = self.entries[at].term.take_if(|term| Rc::strong_count(&term.0) == 1 && !spare(&term.0))
+            {
+                self.unfile(&term);
+                self.holes += 1;
             }
         }
-        for term in survivors.into_iter().rev() {
-            self.entries.push(Entry { term, users: [VACANT; 2] });
-            self.file(self.entries.len() - 1);
+        if self.holes > self.nodes() {
+            self.close_holes();
         }
         self.young = self.entries.len();
+    }
+
+    fn close_holes(&mut self) {
+        let room = self.nodes() + NURSERY;
+        (self.overflow, self.holes) = (HashTable::with_capacity(self.overflow.len()), 0);
+        for term in
+            std::mem::replace(&mut self.entries, Vec::with_capacity(room)).into_iter().filter_map(|entry| entry.term)
+        {
+            let youngest = youngest_operand(term.kind());
+            self.file(term, youngest);
+        }
     }
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
-        while let Some(Entry { term, .. }) = self.entries.pop() {
+        for term in self.entries.drain(..).rev().filter_map(|entry| entry.term) {
             // A term that another thread-local still holds would be freed by recursion, so it is leaked.
             if Rc::strong_count(&term.0) > 1 {
                 std::mem::forget(term);

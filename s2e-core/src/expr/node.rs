@@ -77,7 +77,7 @@ pub(crate) fn look_up(values: &[u64], index: u64) -> u64 {
 }
 
 /// The top operation of a term, with its operands.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq)]
 pub(crate) enum Kind {
     Constant(u64),
     Variable(u32),
@@ -96,15 +96,38 @@ pub(crate) enum Kind {
 
 impl Kind {
     #[inline(always)]
-    pub fn operands(&self) -> impl DoubleEndedIterator<Item = &Term> {
-        let (first, second): (&[Term], _) = match self {
-            Self::Constant(_) | Self::Variable(_) => (&[], None),
-            Self::Unary(_, a) | Self::Extract(_, a) | Self::Lookup(_, a) => (&[], Some(a)),
-            Self::ZeroExtend(a) | Self::SignExtend(a) => (&[], Some(a)),
-            Self::Binary(_, a, b) | Self::Concat(a, b) => (std::slice::from_ref(a), Some(b)),
-            Self::Ite(operands) => (&operands[..], None),
+    pub fn for_each_operand<'a>(&'a self, mut visit: impl FnMut(&'a Term)) {
+        match self {
+            Self::Constant(_) | Self::Variable(_) => {}
+            Self::Unary(_, a) | Self::Extract(_, a) | Self::Lookup(_, a) => visit(a),
+            Self::ZeroExtend(a) | Self::SignExtend(a) => visit(a),
+            Self::Binary(_, a, b) | Self::Concat(a, b) => {
+                visit(a);
+                visit(b);
+            }
+            Self::Ite(operands) => operands.iter().for_each(visit),
+        }
+    }
+
+    /// The same on every thread and run, since it decides the order of operands.
+    #[inline(always)]
+    pub fn structural_hash(&self, width: u32) -> u32 {
+        let mix = |hash: u64, word: u64| (hash.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let (tag, detail) = match self {
+            Self::Constant(value) => (0, *value),
+            Self::Variable(id) => (1, u64::from(*id)),
+            Self::Unary(op, _) => (2, *op as u64),
+            Self::Binary(op, ..) => (3, *op as u64),
+            Self::Ite(_) => (4, 0),
+            Self::Extract(low, _) => (5, u64::from(*low)),
+            Self::Concat(..) => (6, 0),
+            Self::ZeroExtend(_) => (7, 0),
+            Self::SignExtend(_) => (8, 0),
+            Self::Lookup(table, _) => (9, table.hash),
         };
-        first.iter().chain(second)
+        let mut hash = mix(mix(tag, width.into()), detail);
+        self.for_each_operand(|operand| hash = mix(hash, operand.0.hash.into()));
+        (mix(hash, 0) >> 32) as u32
     }
 }
 

@@ -59,7 +59,9 @@ fn write_term(term: &Term, budget: &mut u32, out: &mut fmt::Formatter) -> fmt::R
         Kind::Lookup(table, _) => write!(out, "table_of_{}", table.values.len())?,
     }
     out.write_char('(')?;
-    for (at, operand) in term.kind().operands().enumerate() {
+    let mut operands = Vec::new();
+    term.kind().for_each_operand(|operand| operands.push(operand));
+    for (at, operand) in operands.into_iter().enumerate() {
         match term.kind() {
             _ if at == 0 => {}
             Kind::Binary(..) => write!(out, " {separator} ")?,

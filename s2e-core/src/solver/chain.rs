@@ -111,7 +111,7 @@ impl Solver {
             (|count| &mut count.search, &|| search::solve(problem, QUICK)),
             (|count| &mut count.linear, &|| linear::solve(problem)),
             (|count| &mut count.enumeration, &|| enumerate::solve(problem, 2 * boolector)),
-            (|count| &mut count.search, &|| search::solve(problem, boolector / 4)),
+            (|count| &mut count.search, &|| search::solve(problem, boolector)),
         ];
         let found = stages.iter().take_while(|_| !give_up()).find_map(|(stage, solve)| Some((*stage, solve()?)));
         let (stage, verdict) = found.or_else(|| self.ask_boolector(problem, give_up))?;

@@ -71,6 +71,11 @@ impl Problem {
         self.domains.iter().fold(1, |count, domain| count.saturating_mul(domain.len() as u64))
     }
 
+    /// Some value from each domain.
+    pub fn random_bytes(&self, rng: &mut fastrand::Rng) -> Vec<u8> {
+        self.domains.iter().map(|domain| domain.nearest(rng.u8(..))).collect()
+    }
+
     /// The step of each byte.
     pub fn byte_steps(&self) -> Vec<usize> {
         (0..self.flat.steps.len()).filter(|&at| matches!(self.flat.steps[at].op, Op::Byte(_))).collect()

@@ -39,6 +39,12 @@ fn add(a: &Term, b: &Term) -> Option<Term> {
 }
 
 fn subtract(a: &Term, b: &Term) -> Option<Term> {
+    if let Some((quotient, divisor)) = with_constant(b, Mul)
+        && is_quotient(quotient)
+        && a.udiv(divisor) == *quotient
+    {
+        return Some(a.urem(divisor));
+    }
     let ((x, c), (y, d)) = (offset(a), offset(b));
     if let Some(d) = b.as_constant() {
         return Some(a + d.wrapping_neg());
@@ -79,6 +85,28 @@ fn multiply(a: &Term, factor: u64) -> Option<Term> {
         _ if factor == mask(a.width()) => -a,
         _ => return None,
     })
+}
+
+fn is_quotient(term: &Term) -> bool {
+    match term.kind() {
+        Kind::ZeroExtend(inner) => is_quotient(inner),
+        _ => with_constant(term, UDiv).is_some(),
+    }
+}
+
+/// `product >> shift` as a quotient, where the product is by a reciprocal: that is how compilers divide by a constant.
+/// The remainder that usually follows then has a known range, and indexes a table of digits without a query.
+pub(super) fn quotient(product: &Term, shift: u32) -> Option<Term> {
+    let Kind::Binary(op @ (Mul | UMulHigh), x, factor) = product.kind() else { return None };
+    let (factor, most) = (u128::from(factor.as_constant()?), u128::from(x.range().1));
+    if *op == Mul && (most * factor) >> x.width() != 0 {
+        return None;
+    }
+    let scale = 1u128 << (shift + if *op == Mul { 0 } else { x.width() });
+    let divisor = scale.checked_div(factor)? + 1;
+    // The reciprocal is too large by this much, which must never add up to a whole step.
+    let excess = divisor * factor - scale;
+    (excess * most < scale && (3..=most).contains(&divisor)).then(|| x.udiv(divisor as u64))
 }
 
 fn divide(op: BinaryOp, a: &Term, b: &Term) -> Option<Term> {

@@ -142,6 +142,7 @@ pub(super) fn shift(op: BinaryOp, a: &Term, count: &Term) -> Option<Term> {
     Some(match op {
         _ if within == 0 => a.clone(),
         Shl | LShr if within == width => Term::constant(0, width),
+        Shl if with_constant(a, Mul).is_some() => a * (1 << within),
         Shl => pad_low(&a.extract(0, width - within), within),
         LShr => upper(within).zero_extend(width),
         AShr => upper(within.min(width - 1)).sign_extend(width),

@@ -1,6 +1,6 @@
 //! Rules for taking terms apart and putting them together.
 
-use super::{choice, is_composite, is_natural};
+use super::{arithmetic, choice, is_composite, is_natural};
 use crate::expr::intern::intern;
 use crate::expr::node::Kind;
 use crate::expr::{BinaryOp, Term, UnaryOp, mask};
@@ -52,6 +52,11 @@ fn rewrite_extract(term: &Term, low: u32, width: u32) -> Option<Term> {
         Kind::Unary(UnaryOp::Not, a) if one_bit || is_composite(a) && a.is_small() => !part(a),
         Kind::Binary(op @ (And | Or | Xor), a, b) if one_bit || term.width() > 64 && term.is_small() => {
             Term::binary(*op, &part(a), &part(b))
+        }
+        _ if low > 0
+            && let Some(quotient) = arithmetic::quotient(term, low) =>
+        {
+            quotient.extract(0, width)
         }
         Kind::Binary(Add, a, b) if low == 0 && is_composite(a) && b.as_constant().is_some() => part(a) + part(b),
         Kind::Binary(op @ (Add | Sub | Mul | And | Or | Xor), a, b)
@@ -116,8 +121,8 @@ pub(in crate::expr) fn zero_extend(term: &Term, width: u32) -> Term {
     match term.kind() {
         Kind::Constant(value) if width <= 64 => Term::constant(*value, width),
         Kind::ZeroExtend(inner) => inner.zero_extend(width),
-        Kind::Extract(0, whole) if whole.width() == width && width <= 64 && whole.range().1 <= mask(term.width()) => {
-            whole.clone()
+        Kind::Extract(0, whole) if whole.width() <= width.min(64) && whole.range().1 <= mask(term.width()) => {
+            whole.zero_extend(width)
         }
         _ => intern(Kind::ZeroExtend(term.clone()), width),
     }

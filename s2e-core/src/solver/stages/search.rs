@@ -14,6 +14,8 @@ use crate::solver::problem::{Problem, Verdict};
 const INVERSIONS: usize = 6;
 /// Batches of edits between two runs of inversions.
 const BATCHES: usize = 6;
+/// Rounds of both, before the walk leaves what may be a dead end for random values.
+const ROUNDS_PER_START: u64 = 8;
 /// What an inversion costs for each step, in the unit of work.
 const INVERSION_COST: usize = 8;
 
@@ -32,8 +34,12 @@ pub(in crate::solver) fn solve(problem: &Problem, work: u64) -> Option<Verdict> 
     let mut inverter = Inverter::new(problem, &facts);
     let mut rows = Rows::with_constants(flat);
     let byte_steps = problem.byte_steps();
-    let round = (flat.steps.len() + problem.goals.len()) * (INVERSIONS * INVERSION_COST + BATCHES * LANES);
-    for _ in 0..work.div_ceil(round as u64) {
+    let cost = (flat.steps.len() + problem.goals.len()) * (INVERSIONS * INVERSION_COST + BATCHES * LANES);
+    for round in 1..=work.div_ceil(cost as u64) {
+        if round.is_multiple_of(ROUNDS_PER_START) {
+            search.bytes = problem.random_bytes(&mut search.rng);
+            search.score = 0;
+        }
         if search.invert(&mut inverter) || (0..BATCHES).any(|_| search.edit(&mut rows, &byte_steps)) {
             return Some(Verdict::Sat(search.bytes));
         }

@@ -25,7 +25,7 @@ pub(in crate::solver) fn solve(problem: &Problem, give_up: &dyn Fn() -> bool) ->
                 assignments.advance();
                 assignments.current().collect()
             }
-            None => problem.domains.iter().map(|domain| domain.nearest(rng.u8(..))).collect(),
+            None => problem.random_bytes(&mut rng),
         };
     }
     in_order.map(|_| Verdict::Unsat)

@@ -17,7 +17,7 @@ fn a_term_a_million_deep_is_built_evaluated_printed_solved_and_freed() {
         let before = live_terms();
         let (mut term, mut expected) = (Term::variable(0, 8).zero_extend(32), 1u32);
         for round in 0..340_000u32 {
-            term = (term + u64::from(round)) * 3 ^ 0x55;
+            term = ((term + u64::from(round)) * 3) ^ 0x55;
             expected = expected.wrapping_add(round).wrapping_mul(3) ^ 0x55;
         }
         let mut model = Model::default();

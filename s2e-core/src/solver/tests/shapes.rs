@@ -1,6 +1,6 @@
 //! What machine code builds comes out as the formula that the programmer wrote, and is solved without Boolector.
 
-use crate::expr::{Term, UnaryOp};
+use crate::expr::{BinaryOp, Term, UnaryOp};
 use crate::solver::{Answer, Constraints, Solver};
 
 fn byte(id: u32) -> Term {
@@ -39,6 +39,16 @@ fn arithmetic_cancels() {
     assert_eq!(byte(0).zero_extend(32).ult(256), Term::boolean(true));
     let identity: Vec<u64> = (0..1024).map(|at| at / 4).collect();
     assert_eq!(Term::lookup(&identity, 8, &(byte(0).zero_extend(64) * 4)), byte(0));
+}
+
+#[test]
+fn division_by_reciprocal_is_division() {
+    let x = Term::variable(0, 64);
+    let tenth = Term::binary(BinaryOp::UMulHigh, &x, &Term::constant(0xcccc_cccc_cccc_cccd, 64)) >> 3;
+    assert_eq!(tenth, x.udiv(10));
+    assert_eq!(&x - (((&tenth << 2) + &tenth) << 1), x.urem(10));
+    let hundredth = ((word(0).zero_extend(64) * 0x51eb_851f) >> 37).extract(0, 32);
+    assert_eq!(word(0) - hundredth * 100, word(0).urem(100));
 }
 
 #[test]

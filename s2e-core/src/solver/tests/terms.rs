@@ -4,7 +4,9 @@ use proptest::prelude::any;
 
 use super::for_all;
 use super::formula::{ARITHMETIC, COMPARISONS, Formulas, UNARY};
-use crate::expr::flat::Op;
+use crate::expr::batch::tabulate;
+use crate::expr::byte_set::ByteSet;
+use crate::expr::flat::{Flat, Op};
 use crate::expr::{BinaryOp, Model, PortableTerms, Term};
 
 const MACHINE_WIDTHS: &[u32] = &[1, 3, 8, 8, 16, 32, 32, 64];
@@ -66,6 +68,25 @@ fn check_values_and_facts(seed: u64, widths: &'static [u32]) {
 #[test]
 fn terms_have_the_values_and_facts_of_their_formulas() {
     for_all(4000, any::<u64>(), |seed| check_values_and_facts(seed, MACHINE_WIDTHS));
+}
+
+#[test]
+fn only_an_exact_reciprocal_becomes_a_division() {
+    let x = Term::variable(0, 8).zero_extend(16);
+    let mut divisions = 0;
+    for (factor, shift) in (1..600).flat_map(|factor| (1..16).map(move |shift| (factor, shift))) {
+        let high = Term::binary(BinaryOp::UMulHigh, &x, &Term::constant(factor * 101, 16));
+        let terms = [(&x * factor) >> shift, high >> shift];
+        divisions += usize::from(terms.iter().any(|term| term.to_string().contains("/u")));
+        let [low, high] = terms.map(|term| tabulate(&Flat::new(&[term]), &ByteSet::ALL));
+        for x in 0..256 {
+            assert_eq!(
+                (low[x as usize], high[x as usize]),
+                (((x * factor) & 0xffff) >> shift, (x * factor * 101) >> (16 + shift))
+            );
+        }
+    }
+    assert!(divisions > 0);
 }
 
 #[test]
