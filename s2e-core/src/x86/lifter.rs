@@ -2,7 +2,7 @@
 
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Formatter, Instruction, IntelFormatter};
 
-use super::{Bitness, arithmetic, bits, control, shift, string, system, transfer};
+use super::{Bitness, arithmetic, bits, control, float_state, shift, string, system, transfer, vector};
 use crate::ir::{Block, Builder, Destination, Exit, JumpKind, Temp};
 
 /// What a block depends on besides its bytes.
@@ -75,6 +75,8 @@ fn meaning_of(instruction: &Instruction) -> Option<Meaning> {
         .or_else(|| system::meaning(instruction))
         .or_else(|| bits::meaning(instruction))
         .or_else(|| string::meaning(instruction))
+        .or_else(|| vector::meaning(instruction))
+        .or_else(|| float_state::meaning(instruction))
 }
 
 /// What happens at an instruction that has no meaning here.

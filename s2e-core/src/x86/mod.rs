@@ -9,6 +9,7 @@ mod bits;
 mod control;
 mod cpuid;
 mod flags;
+mod float_state;
 mod lifter;
 mod operands;
 pub mod reg;
@@ -16,6 +17,7 @@ mod shift;
 mod string;
 mod system;
 mod transfer;
+mod vector;
 
 pub(crate) use lifter::{LiftOptions, lift};
 

@@ -1,9 +1,11 @@
 //! Pure functions of up to three words that would take many plain operations: vector lanes, wide division, floats.
 
 mod division;
+mod float;
 mod lanes;
 
 pub(crate) use division::{Division, DivisionPart};
+pub(crate) use float::{FloatOp, Format, Predicate, TRAPS_BIT};
 pub(crate) use lanes::LaneOp;
 
 use crate::expr::Term;
@@ -17,27 +19,35 @@ pub(crate) enum Intrinsic {
     SignBits(u8),
     /// Of the high half of a dividend, its low half, and a divisor.
     Divide(Division),
+    /// Of two floats and a control word. An operation on one value has zero for the second.
+    Float(FloatOp, Format),
+    /// The exceptions that `Float` raises on the same operands: six flags as in `mxcsr`, then [`TRAPS_BIT`].
+    FloatExceptions(FloatOp, Format),
 }
 
 const _: () = assert!(size_of::<Intrinsic>() <= 4);
 
 impl Intrinsic {
     /// The result on concrete operands. It never panics, whatever they are.
-    #[inline]
     pub fn apply(self, [a, b, c]: [u64; 3]) -> u64 {
         match self {
             Self::Lanes(op, bits) => op.apply(bits.into(), a, b),
             Self::SignBits(bits) => lanes::sign_bits(bits.into(), a),
             Self::Divide(division) => division.apply(a, b, c),
+            Self::Float(op, format) => op.apply(format, [a, b, c]).0,
+            Self::FloatExceptions(op, format) => op.apply(format, [a, b, c]).1,
         }
     }
 
     /// The result as a term of `width` bits. With `None`, the operands are pinned to concrete values instead.
-    pub fn lower(self, [a, b, c]: &[Term; 3], width: u32) -> Option<Term> {
+    pub fn lower(self, operands: &[Term; 3], width: u32) -> Option<Term> {
+        let [a, b, c] = operands;
         let result = match self {
             Self::Lanes(op, bits) => op.lower(bits.into(), a, b),
             Self::SignBits(bits) => lanes::lower_sign_bits(bits.into(), a),
             Self::Divide(division) => division.lower(a, b, c),
+            Self::Float(op, format) => op.lower(format, operands)?.0,
+            Self::FloatExceptions(op, format) => op.lower(format, operands)?.1,
         };
         Some(result.zero_extend(width))
     }
