@@ -5,6 +5,7 @@ pub mod explore;
 pub mod expr;
 mod ir;
 mod jit;
+pub mod linux;
 pub mod memory;
 pub mod path;
 mod processor;

@@ -1,0 +1,231 @@
+//! What `execve` does: maps a program and its dynamic loader, and lays out the first stack.
+
+use std::os::unix::ffi::OsStrExt;
+use std::rc::Rc;
+
+use super::elf::SEGMENT_HEADER_SIZE;
+use super::error::{LoadError, LoadProblem, printable};
+use super::kernel::{Kernel, Origin};
+use super::program::MOVABLE_BASE;
+use super::space::{MAPPINGS_END, Mapping, STACK_SIZE, USER_END, map_file, page_down, page_up};
+use super::{Launch, Machine, Module, Program};
+use crate::ending::{Ending, Outcome};
+use crate::expr::Model;
+use crate::memory::{Backing, Bytes, Memory, PAGE_SIZE, Permissions};
+use crate::x86::{initial_registers, reg};
+
+const VDSO_SIZE: u64 = 8 * PAGE_SIZE;
+const LONGEST_ARGUMENT: usize = 32 * PAGE_SIZE as usize;
+/// The features that every x86-64 has, as `cpuid` puts them in `edx`.
+const BASELINE_FEATURES: u64 = 0x0780_8111;
+const AT_RSEQ_FEATURE_SIZE: u64 = 27;
+const AT_RSEQ_ALIGN: u64 = 28;
+
+/// How the dynamic loaders of glibc and musl say that they cannot start a program.
+const LOADER_COMPLAINTS: [&str; 6] = [
+    "error while loading shared libraries: ",
+    "symbol lookup error: ",
+    "' not found (required by ",
+    "CPU ISA level is lower than required",
+    "Error loading shared library ",
+    "Error relocating ",
+];
+
+/// The first stack, filled from the top down.
+struct Stack<'a> {
+    memory: &'a mut Memory,
+    top: u64,
+}
+
+impl Stack<'_> {
+    fn push(&mut self, bytes: &Bytes) -> u64 {
+        self.top -= bytes.len() as u64;
+        self.memory.write(self.top, bytes).expect("the arguments were checked to fit");
+        self.top
+    }
+
+    fn push_string(&mut self, text: &Bytes) -> u64 {
+        self.top -= 1;
+        self.push(text)
+    }
+
+    fn push_strings(&mut self, strings: &[Bytes]) -> Vec<u64> {
+        let mut addresses: Vec<u64> = strings.iter().rev().map(|text| self.push_string(text)).collect();
+        addresses.reverse();
+        addresses
+    }
+}
+
+impl Machine {
+    /// A machine with a stack, three standard streams and no program, for running raw code.
+    pub fn bare() -> Self {
+        let mut machine = Self::with_stack(Bytes::default(), false);
+        machine.registers.set(reg::RSP, USER_END - PAGE_SIZE);
+        // Raw code has no use for the engine's folder that would justify failing without it.
+        _ = machine.enter_host_folder();
+        machine
+    }
+
+    /// A machine that is about to run the first instruction of `program`, or of its dynamic loader.
+    pub fn start(program: &Program, launch: Launch) -> Result<Self, LoadError> {
+        let Launch { mut args, env, stdin, files } = launch;
+        if args.is_empty() {
+            args.push(Bytes::default());
+        }
+        let sizes = args.iter().chain(&env).map(|text| text.len() + 1);
+        if sizes.clone().any(|size| size > LONGEST_ARGUMENT)
+            || sizes.map(|size| size as u64 + 8).sum::<u64>() > STACK_SIZE / 4
+        {
+            return Err(LoadProblem::ArgumentsTooLong.of(program.name()));
+        }
+        let mut machine = Self::with_stack(stdin, program.module().image.wants_executable_stack());
+        machine.enter_host_folder().map_err(|error| LoadProblem::Setup(error).of("the current folder"))?;
+        for (path, content) in files {
+            machine.write_file(&path, content).map_err(|error| LoadProblem::Setup(error).of(path))?;
+        }
+        let interpreter = machine.map_program(program).map_err(|problem| problem.of(program.name()))?;
+        machine.fill_stack(program, interpreter.as_ref(), &args, &env);
+        let first = interpreter.as_ref().unwrap_or(program.module());
+        machine.registers.pc = first.at_run_time(first.image.header.e_entry);
+        Ok(machine)
+    }
+
+    /// Where each string of `argv` lies.
+    pub fn argument_addresses(&self) -> &[u64] {
+        &self.kernel.process.origin.argument_addresses
+    }
+
+    /// If a path ended with `ending` because the dynamic loader could not start the program, the loader's complaint.
+    pub fn loader_failure(&self, ending: &Ending) -> Option<LoadError> {
+        let [program, loader, ..] = self.modules() else { return None };
+        let is_loaders_exit = matches!(ending.outcome, Outcome::Exit(1 | 127))
+            && self.kernel.process.origin.has_interpreter
+            && loader.range().contains(&self.registers.pc);
+        let model = is_loaders_exit.then(Model::default)?;
+        let stderr = self.stderr().eval(&model);
+        let mut lines = stderr.split(|&byte| byte == b'\n').map(printable);
+        let line = lines.find(|line| LOADER_COMPLAINTS.iter().any(|complaint| line.contains(complaint)))?;
+        // A function that turns out to be missing at its first call is the running program's own fate.
+        if self.call_stack(&model).iter().any(|&address| program.has_code_at(address)) {
+            return None;
+        }
+        let message = line.split_once(LOADER_COMPLAINTS[0]).map_or(line.as_str(), |(_, cause)| cause);
+        Some(LoadProblem::Linking(message.into()).of(program.path()))
+    }
+
+    fn with_stack(stdin: Bytes, execute: bool) -> Self {
+        let mut memory = Memory::default();
+        memory.map(USER_END - STACK_SIZE..USER_END, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
+        Self { registers: initial_registers(), memory, kernel: Rc::new(Kernel::new(stdin)) }
+    }
+
+    fn enter_host_folder(&mut self) -> std::io::Result<()> {
+        let folder = self.kernel.find(&std::env::current_dir()?)?.existing()?.clone();
+        self.kernel_mut().process_mut().folder = folder;
+        Ok(())
+    }
+
+    /// Returns the dynamic loader, if there is one.
+    fn map_program(&mut self, program: &Program) -> Result<Option<Module>, LoadProblem> {
+        self.map_module(program.module());
+        let room = |machine: &Self, size| {
+            let start = machine.kernel.process.space.find_room(&machine.memory, size, MAPPINGS_END);
+            start.ok_or(LoadProblem::Corrupt("its segments leave no room"))
+        };
+        let mut interpreter = None;
+        if let Some((path, image)) = program.interpreter() {
+            let span = &image.span;
+            let start = if image.is_movable() { room(self, span.end - span.start)? } else { span.start };
+            self.map_module(interpreter.insert(Module::new(image.clone(), path, start.wrapping_sub(span.start))));
+        }
+        let vdso = room(self, VDSO_SIZE)?;
+        let is_among_mappings = program.module().image.is_movable() && interpreter.is_none();
+        let heap = if is_among_mappings { page_up(MOVABLE_BASE) } else { program.module().range().end };
+        let space = &mut self.kernel_mut().process_mut().space;
+        (space.heap, space.reserved) = (heap..heap, vdso..vdso + VDSO_SIZE);
+        Ok(interpreter)
+    }
+
+    fn map_module(&mut self, module: &Module) {
+        let entry = self.kernel.find(module.path()).ok().and_then(|found| found.entry);
+        let (memory, space) = (&mut self.memory, &mut Rc::make_mut(&mut self.kernel).process_mut().space);
+        for segment in module.image.segments() {
+            let (read, write, execute) = (segment.is_read(), segment.is_write(), segment.is_executable());
+            let start = module.at_run_time(segment.p_vaddr);
+            let (data_end, end) = (start + segment.p_filesz, page_up(start + segment.p_memsz));
+            let mut zeros = page_down(start)..end;
+            space.forget(&zeros);
+            if segment.p_filesz > 0 {
+                let (range, offset) = (zeros.start..page_up(data_end), page_down(segment.p_offset));
+                map_file(memory, range.clone(), Permissions { read, write, execute }, &module.image.bytes, offset);
+                zeros.start = range.end;
+                let file = entry.clone().map(|entry| (entry, offset));
+                space.record(Mapping { range, file, is_shared: false, may_write: true });
+                if segment.p_memsz > segment.p_filesz {
+                    // Linux, too, leaves the rest of the page as it is if the segment is not writable.
+                    _ = memory.write(data_end, &vec![0; (zeros.start - data_end) as usize].into());
+                }
+            }
+            if !zeros.is_empty() {
+                memory.map(zeros, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
+            }
+        }
+        space.add_module(module.clone());
+    }
+
+    fn fill_stack(&mut self, program: &Program, interpreter: Option<&Module>, args: &[Bytes], env: &[Bytes]) {
+        let kernel = Rc::make_mut(&mut self.kernel);
+        let mut stack = Stack { memory: &mut self.memory, top: USER_END - 8 };
+        let command = stack.push_string(&program.command().as_os_str().as_bytes().into());
+        let environment = stack.push_strings(env);
+        let environment_start = stack.top;
+        let arguments = stack.push_strings(args);
+        let strings = [stack.top, environment_start, command];
+        stack.top &= !15;
+        let platform = stack.push_string(&b"x86_64"[..].into());
+        let random = stack.push(&kernel.entropy.take(16).into());
+
+        let (module, identity) = (program.module(), &kernel.process.identity);
+        let header = &module.image.header;
+        let auxiliary = [
+            // In place of the vDSO's address, so that the stack has the same layout.
+            [libc::AT_IGNORE, 0],
+            [libc::AT_MINSIGSTKSZ, 2048],
+            [libc::AT_HWCAP, BASELINE_FEATURES],
+            [libc::AT_PAGESZ, PAGE_SIZE],
+            [libc::AT_CLKTCK, 100],
+            [libc::AT_PHDR, module.at_run_time(module.image.address_of(header.e_phoff).unwrap_or(0))],
+            [libc::AT_PHENT, SEGMENT_HEADER_SIZE],
+            [libc::AT_PHNUM, header.e_phnum.into()],
+            [libc::AT_BASE, interpreter.map_or(0, Module::bias)],
+            [libc::AT_FLAGS, 0],
+            [libc::AT_ENTRY, program.entry_point()],
+            [libc::AT_UID, identity.user.into()],
+            [libc::AT_EUID, identity.user.into()],
+            [libc::AT_GID, identity.group.into()],
+            [libc::AT_EGID, identity.group.into()],
+            [libc::AT_SECURE, 0],
+            [libc::AT_RANDOM, random],
+            [libc::AT_HWCAP2, 0],
+            [libc::AT_EXECFN, command],
+            [libc::AT_PLATFORM, platform],
+            [AT_RSEQ_FEATURE_SIZE, 28],
+            [AT_RSEQ_ALIGN, 32],
+            [libc::AT_NULL, 0],
+        ];
+        let table = [&[args.len() as u64][..], &arguments, &[0], &environment, &[0], auxiliary.as_flattened()].concat();
+        let size = 8 * table.len() as u64;
+        stack.top = ((stack.top - size) & !15) + size;
+        self.registers.set(reg::RSP, stack.push(&super::syscall::words(&table)));
+
+        let process = kernel.process_mut();
+        let name = program.command().file_name().unwrap_or_default().as_bytes();
+        process.name[..name.len().min(15)].copy_from_slice(&name[..name.len().min(15)]);
+        process.origin = Rc::new(Origin {
+            executable: program.path().canonicalize().unwrap_or_else(|_| program.path().into()),
+            has_interpreter: interpreter.is_some(),
+            argument_addresses: arguments,
+            strings,
+        });
+    }
+}

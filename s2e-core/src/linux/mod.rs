@@ -1,0 +1,104 @@
+//! An emulated Linux for one unmodified program: its loader, its kernel, its files, and the names in its code.
+//!
+//! The guest reads the host's files and changes nothing there. Time, randomness, process numbers and addresses are
+//! fixed, and the addresses are those that Linux gives without ASLR.
+
+mod backtrace;
+mod descriptors;
+mod elf;
+mod entropy;
+mod error;
+mod exec;
+mod failure;
+mod fs;
+mod identity;
+mod kernel;
+mod location;
+mod module;
+mod pipe;
+mod program;
+mod reports;
+mod search;
+mod signals;
+mod space;
+mod stream;
+mod syscall;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub use error::{LoadError, LoadProblem};
+use kernel::Kernel;
+pub use location::{Location, LocationError, Site};
+pub use module::{Module, Place};
+pub use program::Program;
+pub use stream::{Chunk, Stream};
+
+use crate::ending::Signal;
+use crate::memory::{Bytes, Memory};
+use crate::path::Interrupt;
+use crate::registers::Registers;
+
+/// What a program is started with.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    /// All of `argv`, each without its NUL.
+    pub args: Vec<Bytes>,
+    /// The environment as `KEY=VALUE`, each without its NUL.
+    pub env: Vec<Bytes>,
+    /// What standard input holds before its end. It is a pipe.
+    pub stdin: Bytes,
+    /// Files that the program sees in place of the host's. Missing parent folders appear with them.
+    pub files: Vec<(PathBuf, Bytes)>,
+}
+
+/// A computer that runs one program. Cloning it takes constant time.
+#[derive(Clone)]
+pub struct Machine {
+    /// The registers of the running thread.
+    pub registers: Registers,
+    /// The address space of the running thread.
+    pub memory: Memory,
+    kernel: Rc<Kernel>,
+}
+
+impl Machine {
+    /// What the program has written to standard output.
+    pub fn stdout(&self) -> &Stream {
+        &self.kernel.outputs[0]
+    }
+
+    /// What the program has written to standard error.
+    pub fn stderr(&self) -> &Stream {
+        &self.kernel.outputs[1]
+    }
+
+    /// The content of the regular file that the program would find at `path`.
+    pub fn read_file(&self, path: impl AsRef<Path>) -> Option<Bytes> {
+        self.kernel.read_file(path.as_ref()).ok()
+    }
+
+    /// Makes the program see `content` at `path`. Missing parent folders appear with it. The host is not touched.
+    pub fn write_file(&mut self, path: impl AsRef<Path>, content: Bytes) -> std::io::Result<()> {
+        Ok(self.kernel_mut().plant_file(path.as_ref(), content)?)
+    }
+
+    /// Whether `word`, of `width` bits, is random on a real machine, so that no input can know it: the stack canary,
+    /// or an aligned word of the random bytes that the program has received.
+    #[inline]
+    pub fn is_secret(&self, word: u64, width: u32) -> bool {
+        self.kernel.entropy.is_secret(word, width)
+    }
+
+    /// Sends the signal for a fault of the CPU. As in Linux, blocking or ignoring it does not save the program.
+    pub fn raise(&mut self, signal: Signal, detail: String) -> Result<(), Interrupt> {
+        Err(self.kernel.process.signals.fault(signal, detail))
+    }
+
+    fn kernel_mut(&mut self) -> &mut Kernel {
+        Rc::make_mut(&mut self.kernel)
+    }
+}

@@ -1,0 +1,130 @@
+//! Finding a program on the host and reading it.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::{env, fmt, fs};
+
+use super::elf::{HEADER_SIZE, Image, parse_header};
+use super::error::{LoadError, LoadProblem};
+use super::module::Module;
+use super::space::MAPPINGS_END;
+
+/// Where Linux puts a position-independent program that has a dynamic loader: two thirds up the address space.
+pub(super) const MOVABLE_BASE: u64 = 0x5555_5555_4aaa;
+const LARGEST_PROGRAM: u64 = 4 << 30;
+
+/// An x86-64 Linux program, read and checked. Clones share it.
+#[derive(Clone)]
+pub struct Program(Rc<Loaded>);
+
+struct Loaded {
+    name: OsString,
+    /// What a shell would pass to `execve`.
+    command: PathBuf,
+    module: Module,
+    interpreter: Option<(PathBuf, Rc<Image>)>,
+}
+
+impl Program {
+    /// Reads a program and its dynamic loader. A name without a slash is looked up in `PATH`, as a shell does.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
+        let name = path.as_ref();
+        Self::read(name).map_err(|problem| problem.of(name))
+    }
+
+    fn read(name: &Path) -> Result<Self, LoadProblem> {
+        let command = if name.as_os_str().as_bytes().contains(&b'/') { name.into() } else { search_path(name)? };
+        let image = read_runnable(&command)?;
+        let interpreter = image.interpreter()?.map(|name| {
+            let path = Path::new(OsStr::from_bytes(name));
+            let image = read_runnable(path).map_err(|problem| LoadProblem::Interpreter(problem.of(path).into()))?;
+            Ok((path.to_owned(), Rc::new(image)))
+        });
+        let interpreter = interpreter.transpose()?;
+        let start = match (image.is_movable(), &interpreter) {
+            (false, _) => image.span.start,
+            (true, Some(_)) => MOVABLE_BASE & !(image.alignment() - 1),
+            (true, None) => (MAPPINGS_END - (image.span.end - image.span.start)) & !(image.alignment() - 1),
+        };
+        let (bias, path) = (start.wrapping_sub(image.span.start), std::path::absolute(&command).map_err(unreadable)?);
+        let module = Module::new(Rc::new(image), &path, bias);
+        Ok(Self(Rc::new(Loaded { name: name.into(), command, module, interpreter })))
+    }
+
+    /// The absolute path of its file.
+    pub fn path(&self) -> &Path {
+        self.module().path()
+    }
+
+    /// The name that it was loaded by, which is its usual `argv[0]`.
+    pub fn name(&self) -> &OsStr {
+        &self.0.name
+    }
+
+    /// Its file at the address where it runs.
+    pub fn module(&self) -> &Module {
+        &self.0.module
+    }
+
+    /// The run-time address of its own first instruction. A dynamic loader runs before that.
+    pub fn entry_point(&self) -> u64 {
+        self.module().at_run_time(self.module().image.header.e_entry)
+    }
+
+    pub(super) fn command(&self) -> &Path {
+        &self.0.command
+    }
+
+    pub(super) fn interpreter(&self) -> Option<&(PathBuf, Rc<Image>)> {
+        self.0.interpreter.as_ref()
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Program").field(&self.path()).finish()
+    }
+}
+
+fn search_path(name: &Path) -> Result<PathBuf, LoadProblem> {
+    let folders = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
+    let is_command =
+        |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let found = env::split_paths(&folders).map(|folder| folder.join(name)).find(is_command);
+    found.ok_or_else(|| {
+        if name.is_dir() { LoadProblem::Directory } else { LoadProblem::NotInPath { is_here: name.exists() } }
+    })
+}
+
+fn unreadable(error: io::Error) -> LoadProblem {
+    if error.kind() == io::ErrorKind::NotFound { LoadProblem::Missing } else { LoadProblem::Unreadable(error) }
+}
+
+fn read_runnable(path: &Path) -> Result<Image, LoadProblem> {
+    let image = read_image(path)?;
+    match image.header.e_entry {
+        entry if entry != 0 && image.has_code_at(entry) => Ok(image),
+        0 if image.is_movable() => Err(LoadProblem::NotAProgram("a shared library")),
+        _ => Err(LoadProblem::Corrupt("its entry point is not in its code")),
+    }
+}
+
+pub(super) fn read_image(path: &Path) -> Result<Image, LoadProblem> {
+    // Opening a pipe or a device could block or have effects, so look first.
+    let found = fs::metadata(path).map_err(unreadable)?;
+    if !found.is_file() {
+        return Err(if found.is_dir() { LoadProblem::Directory } else { LoadProblem::NotRegular });
+    }
+    let (mut file, mut bytes) = (fs::File::open(path).map_err(unreadable)?.take(found.len()), Vec::new());
+    file.by_ref().take(HEADER_SIZE as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+    parse_header(&bytes)?;
+    if found.len() > LARGEST_PROGRAM || bytes.try_reserve_exact(found.len() as usize).is_err() {
+        return Err(unreadable(io::ErrorKind::FileTooLarge.into()));
+    }
+    file.read_to_end(&mut bytes).map_err(unreadable)?;
+    Image::parse(Rc::new(bytes))
+}

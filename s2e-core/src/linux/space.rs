@@ -1,0 +1,119 @@
+//! The layout of an address space: where new mappings go, and what the kernel remembers about them.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::fs::Entry;
+use super::module::Module;
+use crate::memory::{Backing, Memory, PAGE_SIZE, Permissions};
+
+/// The end of user space, and the top of the stack.
+pub(super) const USER_END: u64 = 0x7fff_ffff_f000;
+pub(super) const STACK_SIZE: u64 = 8 << 20;
+/// Mappings without an address are placed downward from here.
+pub(super) const MAPPINGS_END: u64 = 0x7fff_f7ff_f000;
+/// Nothing can be mapped below this.
+pub(super) const LOWEST_ADDRESS: u64 = PAGE_SIZE;
+
+pub(super) fn page_down(address: u64) -> u64 {
+    address & !(PAGE_SIZE - 1)
+}
+
+/// Wraps to zero in the last page, as Linux does.
+pub(super) fn page_up(address: u64) -> u64 {
+    page_down(address.wrapping_add(PAGE_SIZE - 1))
+}
+
+pub(super) fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+/// A range that is more than private, anonymous memory.
+#[derive(Clone)]
+pub(super) struct Mapping {
+    pub range: Range<u64>,
+    /// The file, and the offset in it of the range's start.
+    pub file: Option<(Entry, u64)>,
+    pub is_shared: bool,
+    /// Whether `mprotect` may make it writable.
+    pub may_write: bool,
+}
+
+impl Mapping {
+    fn part(&self, range: Range<u64>) -> Option<Self> {
+        let range = range.start.max(self.range.start)..range.end.min(self.range.end);
+        let file = self.file.clone().map(|(entry, offset)| (entry, offset + (range.start - self.range.start)));
+        (!range.is_empty()).then_some(Self { range, file, ..*self })
+    }
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Space {
+    /// From the first program break to the current one.
+    pub heap: Range<u64>,
+    /// Where Linux has its vDSO. There is none here, but leaving room for it keeps all other addresses the same.
+    pub reserved: Range<u64>,
+    mappings: Rc<Vec<Mapping>>,
+    modules: Rc<Vec<Module>>,
+}
+
+impl Space {
+    pub fn modules(&self) -> &[Module] {
+        &self.modules
+    }
+
+    pub fn add_module(&mut self, module: Module) {
+        if !self.modules.contains(&module) {
+            Rc::make_mut(&mut self.modules).push(module);
+        }
+    }
+
+    pub fn mappings_in(&self, range: Range<u64>) -> impl Iterator<Item = &Mapping> {
+        self.mappings.iter().filter(move |mapping| overlap(&mapping.range, &range))
+    }
+
+    pub fn record(&mut self, mapping: Mapping) {
+        Rc::make_mut(&mut self.mappings).push(mapping);
+    }
+
+    /// Forgets the mappings in `range`, and any library that lies wholly within it.
+    pub fn forget(&mut self, range: &Range<u64>) {
+        if self.mappings_in(range.clone()).next().is_some() {
+            let outside = |mapping: &Mapping| [mapping.part(0..range.start), mapping.part(range.end..u64::MAX)];
+            self.mappings = Rc::new(self.mappings.iter().flat_map(outside).flatten().collect());
+        }
+        let is_gone = |module: &Module| range.start <= module.range().start && module.range().end <= range.end;
+        if let Some(before) = self.modules.iter().skip(1).position(is_gone) {
+            Rc::make_mut(&mut self.modules).remove(before + 1);
+            self.forget(range);
+        }
+    }
+
+    pub fn is_free(&self, memory: &Memory, range: &Range<u64>) -> bool {
+        let regions = memory.regions();
+        let next = regions.get(regions.partition_point(|region| region.range.end <= range.start));
+        !overlap(range, &self.reserved) && next.is_none_or(|region| range.end <= region.range.start)
+    }
+
+    /// The highest place below `end` that has room for `size` bytes.
+    pub fn find_room(&self, memory: &Memory, size: u64, mut end: u64) -> Option<u64> {
+        let mut taken = memory.regions().iter().rev().map(|region| &region.range).peekable();
+        loop {
+            let wanted = end.checked_sub(size).filter(|&start| start >= LOWEST_ADDRESS)?..end;
+            while taken.next_if(|range| range.start >= end).is_some() {}
+            match taken.peek().copied().into_iter().chain([&self.reserved]).find(|range| overlap(range, &wanted)) {
+                Some(obstacle) => end = obstacle.start,
+                None => return Some(wanted.start),
+            }
+        }
+    }
+}
+
+/// Maps a private copy of `file` from `offset` on. Whole pages past its end are a bus error to touch.
+pub(super) fn map_file(memory: &mut Memory, range: Range<u64>, rights: Permissions, file: &Rc<Vec<u8>>, offset: u64) {
+    let end = range.end.min(range.start + page_up((file.len() as u64).saturating_sub(offset)));
+    memory.map(range.start..end, rights, Backing::File(file.clone(), offset));
+    if end < range.end {
+        memory.map(end..range.end, rights, Backing::PastFile);
+    }
+}

@@ -1,0 +1,64 @@
+//! What a program has written to an output. Paths share all that they wrote before they forked.
+
+use crate::expr::{Model, Term};
+use crate::memory::Bytes;
+
+/// The bytes of one write.
+#[derive(Clone, Debug)]
+pub struct Chunk {
+    /// The most that it can hold.
+    pub bytes: Bytes,
+    /// How many of the bytes count, if that depends on the input.
+    pub length: Option<Term>,
+}
+
+impl Chunk {
+    /// What it holds for the input in `model`.
+    pub fn eval(&self, model: &Model) -> Vec<u8> {
+        let mut bytes = self.bytes.eval(model);
+        if let Some(length) = &self.length {
+            bytes.truncate(model.eval(length) as usize);
+        }
+        bytes
+    }
+}
+
+/// A sequence of chunks. Cloning it and appending to it take constant time.
+#[derive(Clone, Debug, Default)]
+pub struct Stream {
+    newest_first: rpds::List<Chunk>,
+    most_bytes: u64,
+}
+
+impl Stream {
+    /// What it holds for the input in `model`.
+    pub fn eval(&self, model: &Model) -> Vec<u8> {
+        match self.newest_first.first() {
+            None => Vec::new(),
+            Some(only) if self.chunk_count() == 1 => only.eval(model),
+            Some(_) => self.chunks_from(0).iter().map(|chunk| chunk.eval(model)).collect::<Vec<_>>().concat(),
+        }
+    }
+
+    /// The number of chunks.
+    pub fn chunk_count(&self) -> usize {
+        self.newest_first.len()
+    }
+
+    /// All but the first `skipped` chunks, oldest first. The skipped ones cost nothing.
+    pub fn chunks_from(&self, skipped: usize) -> Vec<&Chunk> {
+        let mut chunks: Vec<_> = self.newest_first.iter().take(self.chunk_count().saturating_sub(skipped)).collect();
+        chunks.reverse();
+        chunks
+    }
+
+    /// The most bytes that it holds for any input.
+    pub fn most_bytes(&self) -> u64 {
+        self.most_bytes
+    }
+
+    pub(super) fn push(&mut self, chunk: Chunk) {
+        self.most_bytes += chunk.bytes.len() as u64;
+        self.newest_first.push_front_mut(chunk);
+    }
+}

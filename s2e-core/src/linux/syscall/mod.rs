@@ -1,0 +1,245 @@
+//! System calls.
+//!
+//! A question about a symbolic argument may fork, and then the call runs again from its start. So each handler reads
+//! all its arguments first, and changes the machine only after that.
+
+mod arguments;
+mod control;
+mod folders;
+mod memory;
+mod names;
+mod open;
+mod process;
+mod signals;
+mod status;
+mod time;
+mod transfer;
+mod waiting;
+
+use arguments::{at, here};
+use libc::{AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW};
+use transfer::{Buffers, Offset};
+
+use super::Machine;
+use super::failure::*;
+use super::identity::{PARENT_PID, PID};
+use super::kernel::Kernel;
+use crate::ending::{Outcome, StopReason};
+use crate::memory::Bytes;
+use crate::path::{Decider, Interrupt};
+use crate::value::Value;
+use crate::x86::reg;
+
+/// A system call in progress.
+struct Call<'a, 'b> {
+    machine: &'a mut Machine,
+    decider: &'a mut Decider<'b>,
+}
+
+/// A structure of 64-bit fields.
+pub(super) fn words(words: &[u64]) -> Bytes {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>().into()
+}
+
+/// A structure from the value and the size in bytes of each field.
+fn fields(fields: &[(u64, usize)]) -> Bytes {
+    let mut bytes = Bytes::default();
+    fields.iter().for_each(|&(value, size)| bytes.push(value, size));
+    bytes
+}
+
+impl Machine {
+    /// Carries out the system call that the registers describe, and puts its result in `rax`.
+    ///
+    /// If it forks, it has changed nothing. A call, or a use of one, that is not emulated ends the path.
+    pub fn syscall(&mut self, decider: &mut Decider) -> Result<(), Interrupt> {
+        let number = decider.pin(&self.registers.get(reg::RAX).truncate(32))?;
+        let Some(name) = names::name_of(number as usize) else {
+            return Err(Interrupt::stop(StopReason::UnsupportedSyscall, format_args!("number {}", number as i32)));
+        };
+        let result = match (Call { machine: self, decider }).run(name) {
+            Ok(result) => result,
+            Err(Failure::Errno(number)) => Value::Concrete(-i64::from(number) as u64),
+            Err(Failure::Interrupt(interrupt)) => return Err(interrupt),
+            Err(Failure::Unsupported(what)) => {
+                let detail = if what.is_empty() { name.into() } else { format!("{name}: {what}") };
+                return Err(Interrupt::stop(StopReason::UnsupportedSyscall, detail));
+            }
+        };
+        self.registers.set(reg::RAX, result);
+        if self.kernel.process.signals.due() != 0 {
+            self.kernel_mut().process_mut().signals.deliver()?;
+        }
+        Ok(())
+    }
+}
+
+impl Call<'_, '_> {
+    fn kernel(&self) -> &Kernel {
+        &self.machine.kernel
+    }
+
+    fn kernel_mut(&mut self) -> &mut Kernel {
+        self.machine.kernel_mut()
+    }
+
+    /// The calls that nearly every path makes, and the one whose result can be symbolic.
+    fn run(&mut self, name: &str) -> Reply<Value> {
+        let result = match name {
+            "exit" | "exit_group" => Err(Interrupt::from(Outcome::Exit(self.bits(0, 8)? as u8)).into()),
+            "read" => self.read(Buffers::One, Offset::Current),
+            "write" => self.write(Buffers::One, Offset::Current),
+            "lseek" => return self.seek(),
+            _ => self.run_on_files(name),
+        };
+        result.map(Value::Concrete)
+    }
+
+    fn run_on_files(&mut self, name: &str) -> Reply {
+        match name {
+            "readv" => self.read(Buffers::Many, Offset::Current),
+            "writev" => self.write(Buffers::Many, Offset::Current),
+            "pread64" => self.read(Buffers::One, Offset::Given),
+            "pwrite64" => self.write(Buffers::One, Offset::Given),
+            "preadv" => self.read(Buffers::Many, Offset::Given),
+            "pwritev" => self.write(Buffers::Many, Offset::Given),
+            "sendfile" => self.send_file(),
+            "copy_file_range" => self.copy_file_range(),
+            "open" => self.int(1).and_then(|flags| self.open(here(0), flags, 2)),
+            "openat" => self.int(2).and_then(|flags| self.open(at(0), flags, 3)),
+            "creat" => self.open(here(0), libc::O_CREAT | libc::O_WRONLY | libc::O_TRUNC, 1),
+            "pipe" => self.pipe(0),
+            "pipe2" => self.int(1).and_then(|flags| self.pipe(flags)),
+            "truncate" => self.truncate_by_name(),
+            "ftruncate" => self.truncate_by_descriptor(),
+            "close" => self.close(),
+            "close_range" => self.close_range(),
+            "dup" => self.descriptor(0).and_then(|number| self.duplicate(number, 0, false)),
+            "dup2" => self.duplicate_onto(None),
+            "dup3" => self.int(2).and_then(|flags| self.duplicate_onto(Some(flags))),
+            "fcntl" => self.fcntl(),
+            "ioctl" => self.ioctl(),
+            "flock" => self.flock(),
+            "fadvise64" => self.advise_file(),
+            "fsync" | "fdatasync" => self.sync_file(),
+            "syncfs" => self.file(0).map(|_| 0),
+            "sync" => Ok(0),
+            "getsockname" | "getpeername" | "getsockopt" => self.file(0).and(Err(ENOTSOCK)),
+            "poll" => self.poll(),
+            "ppoll" => self.ppoll(),
+            "select" => self.select(1000),
+            "pselect6" => self.pselect(),
+
+            "stat" => self.target(here(0), 0).and_then(|entry| self.stat(&entry, 1)),
+            "lstat" => self.target(here(0), AT_SYMLINK_NOFOLLOW).and_then(|entry| self.stat(&entry, 1)),
+            "fstat" => self.opened(0).and_then(|entry| self.stat(&entry, 1)),
+            "newfstatat" => self.stat_at(),
+            "statx" => self.statx(),
+            "statfs" => self.target(here(0), 0).and_then(|entry| self.statfs(&entry)),
+            "fstatfs" => self.opened(0).and_then(|entry| self.statfs(&entry)),
+            "access" => self.access(here(0), 0),
+            "faccessat" => self.access(at(0), 0),
+            "faccessat2" => self.int(3).and_then(|flags| self.access(at(0), flags)),
+            "readlink" => self.read_link(here(0)),
+            "readlinkat" => self.read_link(at(0)),
+            "chmod" => self.target(here(0), 0).and_then(|entry| self.change_mode(&entry, 1)),
+            "fchmod" => self.file(0).and_then(|(_, file)| self.change_mode(&file.entry, 1)),
+            "fchmodat" => self.target(at(0), 0).and_then(|entry| self.change_mode(&entry, 2)),
+            "chown" => self.target(here(0), 0).and_then(|entry| self.change_owner(&entry, 1)),
+            "lchown" => self.target(here(0), AT_SYMLINK_NOFOLLOW).and_then(|entry| self.change_owner(&entry, 1)),
+            "fchown" => self.file(0).and_then(|(_, file)| self.change_owner(&file.entry, 1)),
+            "fchownat" => self.change_owner_at(),
+            "utimensat" => self.change_times(),
+            // No file has extended attributes.
+            "getxattr" => self.target(here(0), 0).and(Err(ENODATA)),
+            "lgetxattr" => self.target(here(0), AT_SYMLINK_NOFOLLOW).and(Err(ENODATA)),
+            "fgetxattr" => self.file(0).and(Err(ENODATA)),
+            "listxattr" => self.target(here(0), 0).map(|_| 0),
+            "llistxattr" => self.target(here(0), AT_SYMLINK_NOFOLLOW).map(|_| 0),
+            "flistxattr" => self.file(0).map(|_| 0),
+
+            "getdents64" => self.list_folder(),
+            "getcwd" => self.current_folder(),
+            "chdir" => self.target(here(0), 0).and_then(|entry| self.enter_folder(entry)),
+            "fchdir" => self.opened(0).and_then(|entry| self.enter_folder(entry)),
+            "mkdir" => self.make_folder(here(0)),
+            "mkdirat" => self.make_folder(at(0)),
+            "symlink" => self.make_symbolic_link(here(1)),
+            "symlinkat" => self.make_symbolic_link(at(1)),
+            "link" => self.make_link(here(0), here(1), 0),
+            "linkat" => self.int(4).and_then(|flags| self.make_link(at(0), at(2), flags)),
+            "unlink" => self.remove(here(0), 0),
+            "rmdir" => self.remove(here(0), AT_REMOVEDIR),
+            "unlinkat" => self.int(2).and_then(|flags| self.remove(at(0), flags)),
+            "rename" => self.rename(here(0), here(1), 0),
+            "renameat" => self.rename(at(0), at(2), 0),
+            "renameat2" => self.int(4).and_then(|flags| self.rename(at(0), at(2), flags)),
+            _ => self.run_on_process(name),
+        }
+    }
+
+    fn run_on_process(&mut self, name: &str) -> Reply {
+        match name {
+            "brk" => self.brk(),
+            "mmap" => self.mmap(),
+            "munmap" => self.munmap(),
+            "mprotect" => self.mprotect(),
+            "mremap" => self.mremap(),
+            "madvise" => self.madvise(),
+
+            "rt_sigaction" => self.set_action(),
+            "rt_sigprocmask" => self.set_mask(),
+            "rt_sigpending" => self.pending_signals(),
+            "sigaltstack" => self.set_alternate_stack(),
+            "kill" | "tkill" => self.kill(1),
+            "tgkill" => self.kill(2),
+
+            "clock_gettime" => self.clock_gettime(),
+            "clock_getres" => self.clock_getres(),
+            "gettimeofday" => self.gettimeofday(),
+            "time" => self.time(),
+            "times" => self.times(),
+            "getrusage" => self.getrusage(),
+            "nanosleep" => self.nanosleep(),
+            "clock_nanosleep" => self.clock_nanosleep(),
+            "alarm" => self.alarm(),
+            "pause" => self.wait_for_ever("for a signal"),
+            "futex" => self.futex(),
+
+            "getpid" | "gettid" | "set_tid_address" => Ok(PID as u64),
+            "getppid" | "getpgrp" => Ok(PARENT_PID as u64),
+            "getpgid" | "getsid" => self.own_process(0).map(|()| PARENT_PID as u64),
+            "getuid" | "geteuid" => Ok(self.kernel().process.identity.user.into()),
+            "getgid" | "getegid" => Ok(self.kernel().process.identity.group.into()),
+            "getresuid" => self.get_three_ids(self.kernel().process.identity.user),
+            "getresgid" => self.get_three_ids(self.kernel().process.identity.group),
+            "setuid" => self.keep_ids(1, self.kernel().process.identity.user),
+            "setgid" => self.keep_ids(1, self.kernel().process.identity.group),
+            "setreuid" => self.keep_ids(2, self.kernel().process.identity.user),
+            "setregid" => self.keep_ids(2, self.kernel().process.identity.group),
+            "setresuid" => self.keep_ids(3, self.kernel().process.identity.user),
+            "setresgid" => self.keep_ids(3, self.kernel().process.identity.group),
+            "getgroups" => self.getgroups(),
+            "umask" => self.umask(),
+            "uname" => self.uname(),
+            "sysinfo" => self.sysinfo(),
+            "getrandom" => self.getrandom(),
+            "getrlimit" => self.resource_limit(0, None, Some(1)),
+            "setrlimit" => self.resource_limit(0, Some(1), None),
+            "prlimit64" => self.own_process(0).and_then(|()| self.resource_limit(1, Some(2), Some(3))),
+            "arch_prctl" => self.arch_prctl(),
+            "prctl" => self.prctl(),
+            "ptrace" => self.ptrace(),
+            "getcpu" => self.getcpu(),
+            "sched_getaffinity" => self.sched_getaffinity(),
+            "sched_yield" => Ok(0),
+            // The kernel's way to say a niceness of zero.
+            "getpriority" => self.own_process(1).map(|()| 20),
+            "set_robust_list" => self.bits(1, 64).and_then(|size| require(size == 24, EINVAL)).map(|()| 0),
+            "wait4" | "waitid" => Err(ECHILD),
+            // Many kernels and containers lack these, and every libc then does without.
+            "rseq" | "clone3" => Err(ENOSYS),
+            _ => Err(unsupported("")),
+        }
+    }
+}

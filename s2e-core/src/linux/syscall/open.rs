@@ -1,0 +1,159 @@
+//! Opening files and pipes, and cutting files to a size.
+
+use std::rc::Rc;
+
+use libc::{O_ACCMODE, O_CLOEXEC, O_CREAT, O_EXCL, O_NONBLOCK, O_PATH, O_RDONLY, O_TRUNC, O_WRONLY};
+
+use super::arguments::{Name, here};
+use super::{Call, fields};
+use crate::linux::descriptors::Snapshot;
+use crate::linux::failure::*;
+use crate::linux::fs::{Body, Content, Device, Entry, Handle, MOST_BYTES};
+use crate::linux::identity::{READ, WRITE};
+use crate::linux::pipe::Pipe;
+use crate::linux::walk::{Found, LastLink};
+
+// The numbers of these differ between architectures.
+pub(super) const O_DIRECT: i32 = 0o40000;
+const O_LARGEFILE: i32 = 0o100000;
+const O_DIRECTORY: i32 = 0o200000;
+const O_NOFOLLOW: i32 = 0o400000;
+const O_TMPFILE: i32 = 0o20000000;
+/// `open` ignores all other bits.
+const OPEN_FLAGS: i32 = 0o37777703;
+
+impl Call<'_, '_> {
+    /// `mode` is the position of that argument.
+    pub(super) fn open(&mut self, name: Name, flags: i32, mode: usize) -> Reply {
+        let flags = match flags & O_PATH {
+            0 => flags & OPEN_FLAGS | O_LARGEFILE,
+            _ => flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
+        };
+        let has = |wanted: i32| flags & wanted == wanted;
+        only_flags(flags, !O_DIRECT)?;
+        require(!has(O_CREAT | O_DIRECTORY), EINVAL)?;
+        require(!has(O_TMPFILE) || has(O_DIRECTORY) && flags & O_ACCMODE != O_RDONLY, EINVAL)?;
+        let number = self.kernel().free_descriptor(0)?;
+        let last_link = if has(O_NOFOLLOW) || has(O_CREAT | O_EXCL) { LastLink::Keep } else { LastLink::Follow };
+        let found = self.find(name, last_link)?;
+        require(!has(O_CREAT) || !found.ends_in_slash || found.is_dots(), EISDIR)?;
+        let (entry, snapshot) = if found.entry.is_none() && has(O_CREAT) {
+            self.check_creation(&found)?;
+            let (mode, body) = self.new_file(mode)?;
+            (self.kernel_mut().create(&found, mode, body), Snapshot::None)
+        } else {
+            let entry = found.existing()?;
+            require(!has(O_CREAT | O_EXCL), EEXIST)?;
+            require(!has(O_DIRECTORY) || entry.node().is_folder(), ENOTDIR)?;
+            match flags {
+                _ if has(O_PATH) => (entry.clone(), Snapshot::None),
+                _ if has(O_TMPFILE) => (self.nameless_file(entry, mode)?, Snapshot::None),
+                _ => (entry.clone(), self.open_existing(entry.node(), flags)?),
+            }
+        };
+        let kernel = self.kernel_mut();
+        let file = kernel.open_as(number, entry, flags);
+        kernel.open_files.get_mut(file).snapshot = snapshot;
+        Ok(number as u64)
+    }
+
+    fn new_file(&mut self, mode: usize) -> Reply<(u32, Body)> {
+        let mode = self.bits(mode, 12)? as u32 & !self.kernel().process.umask;
+        Ok((libc::S_IFREG | mode, Body::File(Content::Own(Rc::default()))))
+    }
+
+    fn nameless_file(&mut self, folder: &Entry, mode: usize) -> Reply<Entry> {
+        self.check_folder_change(folder.node())?;
+        let ((mode, body), now) = (self.new_file(mode)?, self.kernel().now());
+        let owner = self.kernel().process.identity.clone();
+        let files = self.kernel_mut().files_mut();
+        let node = files.new_node(Some(folder.node()), mode, body, &owner, now);
+        // This records it among the changed nodes, so that its last close frees it.
+        files.edit_status(&node, now);
+        Ok(folder.child(format!("#{}", node.status.inode).into_bytes().into(), node))
+    }
+
+    fn open_existing(&mut self, node: &Handle, flags: i32) -> Reply<Snapshot> {
+        let (reads, writes) = (flags & O_ACCMODE != O_WRONLY, flags & (O_ACCMODE | O_TRUNC) != O_RDONLY);
+        require(node.status.kind() != libc::S_IFLNK, ELOOP)?;
+        require(!node.is_folder() || !writes && flags & O_CREAT == 0, EISDIR)?;
+        self.kernel().check_rights(if reads { READ } else { 0 } | if writes { WRITE } else { 0 }, node)?;
+        match node.body {
+            Body::File(_) if writes => {
+                self.check_not_running(node)?;
+                if flags & O_TRUNC != 0 {
+                    self.resize(node, 0)?;
+                }
+            }
+            Body::Report(report) if !writes => return Ok(Snapshot::Text(Rc::new(self.machine.report(report)?))),
+            Body::Report(_) => return Err(unsupported("writing to /proc or /sys")),
+            Body::Device(Device::Terminal) => return Err(ENXIO),
+            Body::Output(_) if reads => return Err(unsupported("reading the program's own output")),
+            Body::Foreign => return Err(unsupported("a pipe, socket or device of the host")),
+            _ => {}
+        }
+        Ok(Snapshot::None)
+    }
+
+    /// Checks that the name that `found` looked for can be added.
+    pub(super) fn check_creation(&self, found: &Found) -> Reply<()> {
+        require(found.entry.is_none(), EEXIST)?;
+        self.check_folder_change(found.folder.node())
+    }
+
+    fn check_not_running(&self, file: &Handle) -> Reply<()> {
+        let program = self.kernel().find(&self.kernel().process.origin.executable).ok().and_then(|found| found.entry);
+        require(program.is_none_or(|program| program.node().id() != file.id()), ETXTBSY)
+    }
+
+    /// A mapping is a copy here, so it would miss a change that shows through in Linux.
+    pub(super) fn check_not_mapped(&self, file: &Handle) -> Reply<()> {
+        let mut mapped = self.kernel().process.space.mappings_in(0..u64::MAX).filter_map(|it| it.file.as_ref());
+        require(mapped.all(|(entry, _)| entry.node().id() != file.id()), unsupported("changing a file that is mapped"))
+    }
+
+    fn resize(&mut self, file: &Handle, size: u64) -> Reply {
+        self.check_not_mapped(file)?;
+        let now = self.kernel().now();
+        self.kernel_mut().files_mut().rewrite(file, size, now, |_| ()).map(|()| 0)
+    }
+
+    pub(super) fn truncate_by_name(&mut self) -> Reply {
+        require(!self.is_negative(&self.argument(1))?, EINVAL)?;
+        let entry = self.target(here(0), 0)?;
+        require(!entry.node().is_folder(), EISDIR)?;
+        require(entry.node().status.kind() == libc::S_IFREG, EINVAL)?;
+        self.kernel().check_rights(WRITE, entry.node())?;
+        self.check_not_running(entry.node())?;
+        self.resize_as_asked(entry.node())
+    }
+
+    pub(super) fn truncate_by_descriptor(&mut self) -> Reply {
+        require(!self.is_negative(&self.argument(1))?, EINVAL)?;
+        let (_, file) = self.file(0)?;
+        require(file.can_write() && matches!(file.entry.node().body, Body::File(_)), EINVAL)?;
+        self.resize_as_asked(file.entry.node())
+    }
+
+    fn resize_as_asked(&mut self, file: &Handle) -> Reply {
+        let size = self.at_most(&self.argument(1), MOST_BYTES + 1)?;
+        self.resize(file, size)
+    }
+
+    pub(super) fn pipe(&mut self, flags: i32) -> Reply {
+        require(flags & !(O_CLOEXEC | O_NONBLOCK | O_DIRECT | O_EXCL) == 0, EINVAL)?;
+        only_flags(flags, O_CLOEXEC | O_NONBLOCK)?;
+        let reader = self.kernel().free_descriptor(0)?;
+        let writer = self.kernel().free_descriptor(reader + 1)?;
+        self.give(0, &fields(&[(reader as u64, 4), (writer as u64, 4)]))?;
+        let kernel = self.kernel_mut();
+        let is_unused = |&pipe: &usize| kernel.open_files.ends_of(pipe).next().is_none();
+        let pipe = (0..kernel.pipes.len()).find(is_unused).unwrap_or(kernel.pipes.len());
+        kernel.pipes.resize(kernel.pipes.len().max(pipe + 1), Pipe::default());
+        kernel.pipes[pipe] = Pipe::default();
+        let entry = kernel.new_pipe_entry(Body::Pipe(pipe));
+        kernel.open_as(reader, entry.clone(), flags | O_RDONLY);
+        kernel.open_as(writer, entry, flags | O_WRONLY);
+        Ok(0)
+    }
+}
