@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::clause::{self, Clause};
-use super::problem::{Problem, Verdict, related_subjects};
+use super::problem::{Problem, Verdict, related_groups};
 use super::stages::{enumerate, linear, narrow, order, reduce, search, unbatched};
 use super::{Answer, Constraints, Solver, Statistics, sat};
-use crate::expr::batch::MAX_STEPS;
+use crate::expr::byte_set::ByteSet;
 use crate::expr::{Model, Term};
 
 /// Picks the counter of the stage that answered.
@@ -21,6 +21,8 @@ const BOOLECTOR_START: u64 = 400_000;
 const BOOLECTOR_PER_GATE: u64 = 1_000;
 /// The most that a stage gets, so that it need not look at the clock.
 const MOST_WORK: u64 = 60_000_000;
+/// With more related subjects than this, it pays to look for an answer that need not read them.
+const MANY_SUBJECTS: usize = 32;
 
 impl Solver {
     /// Whether `condition` can hold together with the constraints.
@@ -30,7 +32,7 @@ impl Solver {
     #[inline]
     pub fn check(&mut self, constraints: &Constraints, condition: &Term) -> Answer {
         assert_eq!(condition.width(), 1, "a condition has one bit");
-        if let Some((byte, set)) = clause::on_one_byte(condition) {
+        if let Some((byte, set)) = constraints.on_one_byte(condition) {
             let allowed = constraints.allowed(byte) & set;
             if allowed.is_empty() {
                 self.statistics.byte_sets += 1;
@@ -62,7 +64,13 @@ impl Solver {
                 model.set_byte(byte, wanted.allowed(byte).keep_or_replace(model.byte(byte)));
             }
         }
-        let subjects = related_subjects(&wanted, &clauses);
+        let groups = related_groups(&wanted, &clauses);
+        if groups.iter().map(|group| group.len()).sum::<usize>() > MANY_SUBJECTS + clauses.len()
+            && solve_on_fresh_bytes(constraints, &wanted, &clauses, &mut model).is_some()
+        {
+            return (|count| &mut count.search, Answer::Sat(model));
+        }
+        let subjects: Vec<Term> = groups.into_iter().flatten().cloned().collect();
         let holds =
             |subject: &Term| wanted.clause_on(subject).is_none_or(|values| values.contains(model.eval(subject)));
         if subjects.iter().all(Term::is_small) && subjects.iter().all(holds) {
@@ -75,7 +83,7 @@ impl Solver {
     fn solve(&mut self, mut problem: Problem, mut model: Model) -> (Stage, Answer) {
         let (started, timeout, cancel) = (Instant::now(), self.timeout, self.cancel.clone());
         let give_up = || cancel.load(Ordering::Relaxed) || started.elapsed() >= timeout;
-        let found: Option<(Stage, _)> = if problem.flat.is_wide() || problem.flat.steps.len() > MAX_STEPS {
+        let found: Option<(Stage, _)> = if !problem.is_batchable() {
             let verdict = unbatched::solve(&problem, &give_up);
             verdict
                 .map(|verdict| ((|count| &mut count.enumeration) as Stage, verdict))
@@ -125,4 +133,32 @@ impl Solver {
         self.statistics.boolector_time += started.elapsed();
         Some((|count| &mut count.boolector, verdict?))
     }
+}
+
+/// Meets the new clauses by changing only bytes that no older subject mentions. A loop that compares each byte of the
+/// input with one key then takes linear time, although all of its conditions are related.
+fn solve_on_fresh_bytes(
+    before: &Constraints,
+    wanted: &Constraints,
+    clauses: &[Clause],
+    model: &mut Model,
+) -> Option<()> {
+    let mut subjects = Vec::new();
+    for clause in clauses {
+        match clause {
+            Clause::Subject(subject, _) => subjects.push(subject.clone()),
+            Clause::Byte(byte, _) if before.is_alone(*byte) || before.model().byte(*byte) == model.byte(*byte) => {}
+            Clause::Byte(..) => return None,
+        }
+    }
+    let mut problem = Some(Problem::new(wanted, &subjects, model))
+        .filter(|problem| problem.is_batchable() && !subjects.is_empty())?;
+    for (at, _) in problem.flat.bytes.iter().enumerate().filter(|&(_, &byte)| !before.is_alone(byte)) {
+        problem.domains[at] = ByteSet::range(problem.start[at], problem.start[at]);
+    }
+    match enumerate::solve(&problem, QUICK).or_else(|| search::solve(&problem, QUICK))? {
+        Verdict::Sat(values) => problem.assign(&values, model),
+        Verdict::Unsat => return None,
+    }
+    Some(())
 }

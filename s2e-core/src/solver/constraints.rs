@@ -73,7 +73,7 @@ impl Constraints {
     pub fn add(&mut self, condition: &Term) {
         assert_eq!(condition.width(), 1, "a condition has one bit");
         debug_assert!(!condition.is_small() || self.model.eval(condition) == 1, "the model violates {condition}");
-        if let Some((byte, set)) = clause::on_one_byte(condition) {
+        if let Some((byte, set)) = self.on_one_byte(condition) {
             self.restrict_byte(byte, set);
         } else {
             clause::split(condition).iter().for_each(|clause| _ = self.restrict(clause));
@@ -115,6 +115,17 @@ impl Constraints {
             Some(byte) => self.fixed(byte).and_then(|value| term.eval_tree(&|_| Some(value))),
             None => term.eval_tree(&|byte| self.fixed(byte)),
         }
+    }
+
+    /// For a condition on one byte, a set that is right about the values that the byte may still take.
+    #[inline]
+    pub(super) fn on_one_byte(&self, condition: &Term) -> Option<(ByteId, ByteSet)> {
+        let byte = condition.only_byte()?;
+        // A long computation on a byte that is already known should not cost a table at each of its branches.
+        if !condition.is_small() && self.fixed(byte).is_some() {
+            return Some((byte, if self.model.eval(condition) == 1 { ByteSet::ALL } else { ByteSet::EMPTY }));
+        }
+        clause::on_one_byte(condition)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::clause::Clause;
 use super::constraints::{Constraints, bytes_of};
 use super::ranges::Ranges;
+use crate::expr::batch::MAX_STEPS;
 use crate::expr::byte_set::ByteSet;
 use crate::expr::flat::{Flat, Op};
 use crate::expr::{Model, Term};
@@ -29,10 +30,10 @@ pub(super) enum Verdict {
     Unsat,
 }
 
-/// The subjects in the groups that the clauses touch. `constraints` already has the clauses.
-pub(super) fn related_subjects(constraints: &Constraints, clauses: &[Clause]) -> Vec<Term> {
+/// The subjects of each group that the clauses touch. `constraints` already has the clauses.
+pub(super) fn related_groups<'a>(constraints: &'a Constraints, clauses: &[Clause]) -> Vec<&'a rpds::List<Term>> {
     let mut heads = FxHashSet::default();
-    let mut subjects = Vec::new();
+    let mut groups = Vec::new();
     for clause in clauses {
         let bytes = match clause {
             Clause::Byte(byte, _) => [*byte].into_iter().collect(),
@@ -42,11 +43,11 @@ pub(super) fn related_subjects(constraints: &Constraints, clauses: &[Clause]) ->
             if let (head, Some(group)) = constraints.group(byte)
                 && heads.insert(head)
             {
-                subjects.extend(group.iter().cloned());
+                groups.push(group);
             }
         }
     }
-    subjects
+    groups
 }
 
 impl Problem {
@@ -64,6 +65,11 @@ impl Problem {
     /// Writes a value for each byte into a model.
     pub fn assign(&self, values: &[u8], model: &mut Model) {
         self.flat.bytes.iter().zip(values).for_each(|(&byte, &value)| model.set_byte(byte, value));
+    }
+
+    /// Whether the stages that work on machine words, with a row of memory for each step, can take it.
+    pub fn is_batchable(&self) -> bool {
+        self.flat.steps.len() <= MAX_STEPS && !self.flat.is_wide()
     }
 
     /// How many assignments the domains allow, up to `u64::MAX`.

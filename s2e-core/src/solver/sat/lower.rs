@@ -1,11 +1,16 @@
 //! Translates a problem for Boolector.
 
-use super::instance::{Bits, Instance};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use boolector::{BV, Btor, SolverResult};
+
 use crate::expr::flat::{Flat, Op, Step};
 use crate::expr::node::look_up;
 use crate::expr::{BinaryOp, UnaryOp};
 use crate::solver::problem::{Problem, Verdict};
 use crate::solver::ranges::Ranges;
+
+type Bits<'a> = BV<&'a Btor>;
 
 /// Roughly how many gates bit-blasting makes.
 pub(in crate::solver) fn gates(flat: &Flat) -> u64 {
@@ -27,78 +32,93 @@ pub(in crate::solver) fn gates(flat: &Flat) -> u64 {
     flat.steps.iter().map(gates).fold(0, u64::saturating_add)
 }
 
-pub(super) fn solve(instance: &Instance, problem: &Problem) -> Option<Verdict> {
+pub(super) fn solve(btor: &Btor, problem: &Problem, abandoned: &AtomicBool) -> Option<Verdict> {
     let flat = &problem.flat;
+    let go_on = || (!abandoned.load(Ordering::Relaxed)).then_some(());
     let mut bytes = Vec::new();
     for domain in &problem.domains {
-        let byte = domain.only().map_or_else(|| instance.variable(8), |value| instance.constant(value.into(), 8));
-        is_member(instance, byte, 8, &Ranges::from(*domain)).assert();
+        let byte = domain.only().map_or_else(|| BV::new(btor, 8, None), |value| constant(btor, value.into(), 8));
+        is_member(&byte, &Ranges::from(*domain)).assert();
         bytes.push(byte);
     }
     let mut nodes = Vec::with_capacity(flat.steps.len());
     for step in &flat.steps {
-        if instance.is_stopped() {
-            return None;
+        go_on()?;
+        nodes.push(lower(btor, flat, step, &bytes, &nodes));
+    }
+    problem.goals().for_each(|(root, goal)| is_member(&nodes[root], goal).assert());
+    go_on()?;
+    match btor.sat() {
+        SolverResult::Sat => {
+            let values = bytes.iter().map(|byte| Some(byte.get_a_solution().disambiguate().as_u64()? as u8));
+            values.collect::<Option<_>>().map(Verdict::Sat)
         }
-        nodes.push(lower(instance, flat, step, &bytes, &nodes));
+        SolverResult::Unsat => Some(Verdict::Unsat),
+        SolverResult::Unknown => None,
     }
-    for (root, goal) in problem.goals() {
-        is_member(instance, nodes[root], flat.steps[root].width, goal).assert();
-    }
-    Some(instance.solve(&bytes)?.map_or(Verdict::Unsat, Verdict::Sat))
 }
 
-fn is_member<'a>(instance: &'a Instance, value: Bits<'a>, width: u32, set: &Ranges) -> Bits<'a> {
-    let constant = |value| instance.constant(value, width);
+/// The binding's own conversion extends the sign of a wide constant.
+fn constant(btor: &Btor, value: u64, width: u32) -> Bits<'_> {
+    let digits = (0..width).rev().map(|bit| if value.unbounded_shr(bit) & 1 == 1 { '1' } else { '0' });
+    BV::from_binary_str(btor, &digits.collect::<String>())
+}
+
+fn is_member<'a>(value: &Bits<'a>, set: &Ranges) -> Bits<'a> {
+    let number = |number| constant(value.get_btor(), number, value.get_width());
     let piece = |&(first, last): &(u64, u64)| {
         if first == last {
-            value.equals(constant(first))
+            value._eq(&number(first))
         } else {
-            constant(first).ule(value).and(value.ule(constant(last)))
+            value.ugte(&number(first)).and(&value.ulte(&number(last)))
         }
     };
-    set.pieces().iter().map(piece).fold(instance.constant(0, 1), Bits::or)
+    set.pieces().iter().fold(BV::from_bool(value.get_btor(), false), |any, range| any.or(&piece(range)))
 }
 
-fn lower<'a>(instance: &'a Instance, flat: &Flat, step: &Step, bytes: &[Bits<'a>], nodes: &[Bits<'a>]) -> Bits<'a> {
-    let arg = |at: usize| nodes[step.args[at] as usize];
-    let (width, first_width) = (step.width, flat.width(step.args[0]));
+fn lower<'a>(btor: &'a Btor, flat: &Flat, step: &Step, bytes: &[Bits<'a>], nodes: &[Bits<'a>]) -> Bits<'a> {
+    let arg = |at: usize| &nodes[step.args[at] as usize];
+    let width = step.width;
     match step.op {
-        Op::Constant(value) => instance.constant(value, width),
-        Op::Byte(byte) => bytes[byte as usize],
-        Op::Unary(op) => unary(instance, op, width, arg(0)),
-        Op::Binary(op) => binary(instance, op, first_width, arg(0), arg(1)),
-        Op::Ite => arg(0).select(arg(1), arg(2)),
+        Op::Constant(value) => constant(btor, value, width),
+        Op::Byte(byte) => bytes[byte as usize].clone(),
+        Op::Unary(op) => unary(op, arg(0)),
+        Op::Binary(op) => binary(op, arg(0), arg(1)),
+        Op::Ite => arg(0).cond_bv(arg(1), arg(2)),
         Op::Extract(low) => arg(0).slice(low + width - 1, low),
         Op::Concat => arg(0).concat(arg(1)),
-        Op::ZeroExtend => arg(0).zero_extend_by(width - first_width),
-        Op::SignExtend => arg(0).sign_extend_by(width - first_width),
-        Op::Lookup(table) => lookup(instance, &flat.tables[table as usize], width, arg(0), first_width),
+        Op::ZeroExtend => arg(0).uext(width - arg(0).get_width()),
+        Op::SignExtend => arg(0).sext(width - arg(0).get_width()),
+        Op::Lookup(table) => lookup(&flat.tables[table as usize], width, arg(0)),
     }
 }
 
-fn unary<'a>(instance: &'a Instance, op: UnaryOp, width: u32, a: Bits<'a>) -> Bits<'a> {
+fn unary<'a>(op: UnaryOp, a: &Bits<'a>) -> Bits<'a> {
+    let width = a.get_width();
     let count_width = width.ilog2() + 1;
-    let count = |value: u32| instance.constant(value.into(), count_width);
+    let count = |value: u32| constant(a.get_btor(), value.into(), count_width);
     let bit = |at: u32| a.slice(at, at);
     let counted = match op {
         UnaryOp::Not => return a.not(),
         UnaryOp::Neg => return a.neg(),
-        UnaryOp::CountOnes => (0..width).fold(count(0), |sum, at| sum.add(bit(at).zero_extend_by(count_width - 1))),
-        UnaryOp::LeadingZeros => (0..width).fold(count(width), |rest, at| bit(at).select(count(width - 1 - at), rest)),
-        UnaryOp::TrailingZeros => (0..width).rev().fold(count(width), |rest, at| bit(at).select(count(at), rest)),
+        UnaryOp::CountOnes => (0..width).fold(count(0), |sum, at| sum.add(&bit(at).uext(count_width - 1))),
+        UnaryOp::LeadingZeros => {
+            (0..width).fold(count(width), |rest, at| bit(at).cond_bv(&count(width - 1 - at), &rest))
+        }
+        UnaryOp::TrailingZeros => (0..width).rev().fold(count(width), |rest, at| bit(at).cond_bv(&count(at), &rest)),
     };
-    counted.zero_extend_by(width - count_width)
+    counted.uext(width - count_width)
 }
 
-fn binary<'a>(instance: &'a Instance, op: BinaryOp, width: u32, a: Bits<'a>, b: Bits<'a>) -> Bits<'a> {
+fn binary<'a>(op: BinaryOp, a: &Bits<'a>, b: &Bits<'a>) -> Bits<'a> {
     use BinaryOp::*;
+    let width = a.get_width();
     match op {
         Add => a.add(b),
         Sub => a.sub(b),
         Mul => a.mul(b),
-        UMulHigh => a.zero_extend_by(width).mul(b.zero_extend_by(width)).slice(2 * width - 1, width),
-        SMulHigh => a.sign_extend_by(width).mul(b.sign_extend_by(width)).slice(2 * width - 1, width),
+        UMulHigh => a.uext(width).mul(&b.uext(width)).slice(2 * width - 1, width),
+        SMulHigh => a.sext(width).mul(&b.sext(width)).slice(2 * width - 1, width),
         UDiv => a.udiv(b),
         URem => a.urem(b),
         SDiv => a.sdiv(b),
@@ -106,31 +126,30 @@ fn binary<'a>(instance: &'a Instance, op: BinaryOp, width: u32, a: Bits<'a>, b: 
         And => a.and(b),
         Or => a.or(b),
         Xor => a.xor(b),
-        Shl => a.shl(b),
-        LShr => a.lshr(b),
-        AShr => a.ashr(b),
+        Shl => a.sll(b),
+        LShr => a.srl(b),
+        AShr => a.sra(b),
         RotateLeft => {
-            let all = instance.constant(width.into(), width);
-            let count =
-                if width.is_power_of_two() { b.and(instance.constant((width - 1).into(), width)) } else { b.urem(all) };
-            a.shl(count).or(a.lshr(all.sub(count)))
+            let all = constant(a.get_btor(), width.into(), width);
+            let count = if width.is_power_of_two() { b.and(&all.dec()) } else { b.urem(&all) };
+            a.sll(&count).or(&a.srl(&all.sub(&count)))
         }
-        Eq => a.equals(b),
+        Eq => a._eq(b),
         Ult => a.ult(b),
         Slt => a.slt(b),
     }
 }
 
 /// A tree of choices on the bits of the index.
-fn lookup<'a>(instance: &'a Instance, values: &[u64], width: u32, index: Bits<'a>, index_width: u32) -> Bits<'a> {
-    let bits = values.len().next_power_of_two().ilog2().min(index_width);
-    let mut level: Vec<Bits> = (0..1 << bits).map(|at| instance.constant(look_up(values, at), width)).collect();
+fn lookup<'a>(values: &[u64], width: u32, index: &Bits<'a>) -> Bits<'a> {
+    let entry = |at| constant(index.get_btor(), look_up(values, at), width);
+    let bits = values.len().next_power_of_two().ilog2().min(index.get_width());
+    let mut level: Vec<Bits> = (0..1 << bits).map(entry).collect();
     for bit in 0..bits {
-        level = level.chunks(2).map(|pair| index.slice(bit, bit).select(pair[1], pair[0])).collect();
+        level = level.chunks(2).map(|pair| index.slice(bit, bit).cond_bv(&pair[1], &pair[0])).collect();
     }
-    if bits == index_width {
-        return level[0];
+    if bits == index.get_width() {
+        return level.swap_remove(0);
     }
-    let inside = index.slice(index_width - 1, bits).equals(instance.constant(0, index_width - bits));
-    inside.select(level[0], instance.constant(look_up(values, u64::MAX), width))
+    index.slice(index.get_width() - 1, bits).redor().cond_bv(&entry(u64::MAX), &level[0])
 }

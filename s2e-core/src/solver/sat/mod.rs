@@ -2,16 +2,20 @@
 //!
 //! Boolector recurses on deep terms and cannot be interrupted while it rewrites or bit-blasts. So it gets a thread with
 //! a large stack, and a query that runs out of time is left behind there. That thread ends as soon as Boolector looks
-//! at its flag.
+//! at its clock.
 
-mod instance;
+// Nothing of it is called from Rust, but Boolector needs it linked.
+extern crate cadical;
+
 mod lower;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use boolector::Btor;
+use boolector::option::{BtorOption, ModelGen};
 pub(super) use lower::gates;
 
 use super::problem::{Problem, Verdict};
@@ -29,7 +33,14 @@ pub(super) struct Backend(Option<Worker>);
 struct Worker {
     problems: Sender<Problem>,
     verdicts: Receiver<Option<Verdict>>,
-    abandoned: Arc<AtomicBool>,
+    control: Arc<Control>,
+}
+
+/// How a worker's thread is told to stop.
+#[derive(Default)]
+struct Control {
+    abandoned: AtomicBool,
+    running: Mutex<Option<Arc<Btor>>>,
 }
 
 impl Backend {
@@ -55,24 +66,58 @@ impl Backend {
 
 impl Worker {
     fn start() -> Option<Self> {
-        let (problems, inbox) = channel::<Problem>();
+        let (problems, inbox) = channel();
         let (outbox, verdicts) = channel();
-        let abandoned = Arc::new(AtomicBool::new(false));
-        let stop = abandoned.clone();
-        let serve = move || {
-            for problem in inbox {
-                // Instances are not reused: one that has seen unrelated queries gets many times slower.
-                let instance = instance::Instance::new(&stop);
-                _ = outbox.send(lower::solve(&instance, &problem));
-            }
-        };
+        let control = Arc::new(Control::default());
+        let theirs = control.clone();
+        let serve = move || inbox.iter().for_each(|problem| theirs.serve(&problem, &outbox));
         std::thread::Builder::new().name("boolector".into()).stack_size(STACK_BYTES).spawn(serve).ok()?;
-        Some(Self { problems, verdicts, abandoned })
+        Some(Self { problems, verdicts, control })
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.abandoned.store(true, Ordering::Relaxed);
+        self.control.abandoned.store(true, Ordering::Relaxed);
+        if let Some(btor) = &*self.control.running() {
+            // Boolector keeps asking whether its time is up, and the binding guards that time with a lock.
+            btor.set_opt(BtorOption::SolverTimeout(Some(Duration::ZERO)));
+        }
+    }
+}
+
+impl Control {
+    fn running(&self) -> MutexGuard<'_, Option<Arc<Btor>>> {
+        self.running.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn serve(&self, problem: &Problem, outbox: &Sender<Option<Verdict>>) {
+        // Instances are not reused: one that has seen unrelated queries gets many times slower.
+        let btor = Arc::new(Btor::new());
+        btor.set_opt(BtorOption::ModelGen(ModelGen::Asserted));
+        btor.set_opt(BtorOption::SolverTimeout(Some(Duration::MAX)));
+        *self.running() = Some(btor.clone());
+        _ = outbox.send(lower::solve(&btor, problem, &self.abandoned));
+        *self.running() = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::expr::Model;
+    use crate::solver::Constraints;
+    use crate::solver::ranges::Ranges;
+    use crate::solver::tests::limits::hard_condition;
+
+    #[test]
+    fn an_abandoned_worker_stops_solving() {
+        let problem = Problem::new(&Constraints::new(), &[hard_condition()], &Model::default());
+        let mut worker = Worker::start().unwrap();
+        worker.problems.send(Problem { goals: vec![Ranges::only(1)], ..problem }).unwrap();
+        let verdicts = std::mem::replace(&mut worker.verdicts, channel().1);
+        assert_eq!(verdicts.recv_timeout(Duration::from_millis(300)), Err(RecvTimeoutError::Timeout));
+        drop(worker);
+        assert_eq!(verdicts.recv_timeout(Duration::from_secs(60)), Ok(None));
     }
 }

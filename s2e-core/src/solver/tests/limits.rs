@@ -87,8 +87,27 @@ fn a_path_of_a_hundred_thousand_branches_stays_small() {
     });
 }
 
+#[test]
+fn comparing_every_byte_with_one_key_does_not_reread_the_path() {
+    let (key, mut solver, mut constraints) = (Term::variable(0, 8), Solver::new(), Constraints::new());
+    let conditions: Vec<Term> = (1..20_000).map(|id| Term::variable(id, 8).not_equals(&key)).collect();
+    assert!(conditions.iter().all(|condition| solver.assume(&mut constraints, condition) == Ok(true)));
+    assert_eq!(constraints.model().eval(&Term::all(&conditions)), 1);
+    let counts = solver.statistics();
+    assert!(counts.queries() - counts.search < 100, "{counts:?}");
+}
+
+#[test]
+fn a_long_computation_on_a_known_byte_is_decided_by_its_value() {
+    let (x, mut solver, mut constraints) = (Term::variable(0, 8), Solver::new(), Constraints::new());
+    solver.assume(&mut constraints, &x.equals(9)).unwrap();
+    let (term, value) = (0..200).fold((x, 9), |(term, value), _| ((term * 5) ^ 3, ((value * 5) ^ 3) & 0xff));
+    assert_eq!(solver.check(&constraints, &term.not_equals(value)), Answer::Unsat);
+    assert_eq!(solver.assume(&mut constraints, &term.equals(value)), Ok(true));
+}
+
 /// Factoring the product of two primes of 62 bits.
-fn hard_condition() -> Term {
+pub(in crate::solver) fn hard_condition() -> Term {
     let factor = |id| Term::variable(id, 64).zero_extend(128);
     let prime = |value| Term::constant(value, 128);
     (factor(0) * factor(1)).equals(prime((1 << 62) - 57) * prime((1 << 62) - 87))

@@ -1,7 +1,7 @@
 //! Checks terms and the solver against Boolector, which sees formulas as they were written.
 
 mod formula;
-mod limits;
+pub mod limits;
 mod shapes;
 mod stages;
 mod terms;

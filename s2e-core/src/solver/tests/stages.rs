@@ -97,6 +97,20 @@ fn answers_on_orderings_agree_with_boolector() {
 }
 
 #[test]
+fn answers_on_long_paths_over_many_bytes_agree_with_boolector() {
+    let counts = statistics_of(10, 90, 120, |formulas| {
+        let (op, key, byte, value) =
+            (formulas.one_of(&COMPARISONS), formulas.rng.u32(..2), formulas.rng.u32(..90), formulas.number(8));
+        let other = if formulas.rng.u8(..4) == 0 { formulas.constant(value, 8) } else { key };
+        let test = formulas.binary(op, byte, other);
+        let (also, negated) = (formulas.rng.u32(..90), formulas.not(test));
+        let odd = formulas.push(Op::Extract(0), 1, [also, 0, 0]);
+        if formulas.rng.bool() { test } else { formulas.binary(BinaryOp::And, negated, odd) }
+    });
+    assert!(counts.search > 0, "{counts:?}");
+}
+
+#[test]
 fn answers_on_checksums_agree_with_boolector() {
     let counts = statistics_of(25, 4, 4, |formulas| {
         let basis: [u64; 4] = std::array::from_fn(|_| formulas.rng.u64(..1 << 16));
