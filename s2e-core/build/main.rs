@@ -63,7 +63,8 @@ fn locate<const N: usize>(crates: [&str; N], out: &Path) -> Result<[PathBuf; N]>
     let mut folders = crates.map(|_| PathBuf::new());
     for (folder, name) in folders.iter_mut().zip(crates) {
         let package = metadata.packages.iter().find(|package| package.name.as_str() == name);
-        *folder = package.ok_or(format!("cargo does not list the crate {name}"))?.manifest_path.with_file_name("").into();
+        *folder =
+            package.ok_or(format!("cargo does not list the crate {name}"))?.manifest_path.with_file_name("").into();
     }
     Ok(folders)
 }

@@ -243,7 +243,7 @@ impl Builder {
         self.unary(UnaryOp::Not, a)
     }
 
-    binary_ops!(add Add sub Sub mul Mul and And or Or xor Xor shl Shl lshr LShr ashr AShr eq Eq ult Ult slt Slt);
+    binary_ops!(add Add sub Sub mul Mul and And or Or xor Xor shl Shl lshr LShr eq Eq ult Ult slt Slt);
 
     /// `a op b` for a constant `b`.
     pub fn with_constant(&mut self, op: BinaryOp, a: Temp, b: u64) -> Temp {

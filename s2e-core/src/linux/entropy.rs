@@ -65,7 +65,7 @@ impl Entropy {
         match width {
             32 => position < self.used.min(MOST_SHORT_SECRETS),
             64 if word == GLIBC_CANARY || word == MUSL_CANARY => self.used > 0,
-            64 => position < self.used && word >> 32 == word_at(position + 1).into(),
+            64 => position < self.used && word >> 32 == u64::from(word_at(position + 1)),
             _ => false,
         }
     }

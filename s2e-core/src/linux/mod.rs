@@ -86,11 +86,12 @@ impl Machine {
         Ok(self.kernel_mut().plant_file(path.as_ref(), content)?)
     }
 
-    /// Whether `word`, of `width` bits, is random on a real machine, so that no input can know it: the stack canary,
+    /// A test of whether a word of some width is random on a real machine, so that no input can know it: the stack canary,
     /// or an aligned word of the random bytes that the program has received.
     #[inline]
-    pub fn is_secret(&self, word: u64, width: u32) -> bool {
-        self.kernel.entropy.is_secret(word, width)
+    pub(crate) fn secrets(&self) -> impl Fn(u64, u32) -> bool + use<> {
+        let entropy = self.kernel.entropy;
+        move |word, width| entropy.is_secret(word, width)
     }
 
     /// Sends the signal for a fault of the CPU. As in Linux, blocking or ignoring it does not save the program.

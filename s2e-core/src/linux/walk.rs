@@ -64,7 +64,7 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn is_slash(&mut self, path: &Bytes, at: usize) -> Reply<bool> {
         Ok(match path.byte(at) {
-            Value::Concrete(byte) => byte == b'/'.into(),
+            Value::Concrete(byte) => byte == u64::from(b'/'),
             Value::Symbolic(byte) => (self.pin)(&byte.equals(u64::from(b'/')))? != 0,
         })
     }

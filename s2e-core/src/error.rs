@@ -1,0 +1,41 @@
+//! What can keep an exploration from starting.
+
+use crate::ending::Ending;
+use crate::linux::{LoadError, Location, LocationError};
+
+/// Why a state or an executor could not be set up, or a program could not be started.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The program or one of its libraries cannot be loaded.
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    /// A location names no code.
+    #[error(transparent)]
+    Location(#[from] LocationError),
+    /// The input that was asked for cannot be given to a program.
+    #[error("{0}")]
+    Input(String),
+    /// The program did not get to its `main`, from where it was to be sent elsewhere.
+    #[error("cannot start at {location}: before `main`, the program {}", describe(.ending))]
+    StartUp {
+        /// Where it was to start.
+        location: Location,
+        /// How it ended instead. With `None`, it forked or ran on without end.
+        ending: Option<Ending>,
+    },
+    /// A location that the program does not have when its `main` starts.
+    #[error("cannot start at {0}: nothing that is loaded when `main` starts has it")]
+    NotLoaded(Location),
+    /// The thread that enforces the limits could not be started.
+    #[error("cannot start a thread: {0}")]
+    Thread(std::io::Error),
+}
+
+fn describe(ending: &Option<Ending>) -> String {
+    match ending {
+        Some(Ending { outcome, detail: Some(detail) }) => format!("ends ({outcome}: {detail})"),
+        Some(Ending { outcome, detail: None }) => format!("ends ({outcome})"),
+        None => "depends on its input or does not get there".into(),
+    }
+}

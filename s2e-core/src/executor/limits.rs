@@ -1,0 +1,94 @@
+//! The limits of a run, and the thread that enforces those on time and memory.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::ending::StopReason;
+use crate::memory::PAGE_SIZE;
+
+/// When a run or a path is cut short. Whatever is cut makes the run incomplete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    /// The time of the whole run, from its first step.
+    pub timeout: Option<Duration>,
+    /// The number of finished paths.
+    pub max_paths: Option<u64>,
+    /// The resident memory of the whole process, in MiB. `None` stands for three quarters of what the machine has.
+    pub max_memory_mib: Option<u64>,
+    /// The instructions of one path, which ends as a [`StopReason::Hang`].
+    pub max_instructions: Option<u64>,
+    /// The time of one query. A query that takes longer ends the path that it was about.
+    pub solver_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let solver_timeout = Duration::from_secs(10);
+        Self { timeout: None, max_paths: None, max_memory_mib: None, max_instructions: None, solver_timeout }
+    }
+}
+
+/// Often enough that a guest which fills memory at full speed gains only a few MiB in between.
+const POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+/// Says that a run must end, and why.
+#[derive(Default)]
+pub(super) struct Alarm {
+    /// Running code and the solver look at this. Whoever sets it without giving a reason is the user.
+    pub flag: Arc<AtomicBool>,
+    reason: OnceLock<StopReason>,
+}
+
+impl Alarm {
+    pub fn raise(&self, reason: StopReason) {
+        if self.reason().is_none() {
+            self.reason.get_or_init(|| reason);
+            self.flag.store(true, Ordering::Release);
+        }
+    }
+
+    #[inline]
+    pub fn reason(&self) -> Option<StopReason> {
+        self.flag.load(Ordering::Acquire).then(|| *self.reason.get_or_init(|| StopReason::Interrupted))
+    }
+
+    /// Starts a thread that raises the alarm at a limit. It ends then, or when the alarm is dropped.
+    pub fn watch(self: &Arc<Self>, limits: Limits) -> std::io::Result<()> {
+        let (alarm, deadline) =
+            (Arc::downgrade(self), limits.timeout.and_then(|time| Instant::now().checked_add(time)));
+        let thread = std::thread::Builder::new().name("s2e-limits".into());
+        thread.spawn(move || patrol(&alarm, deadline, limits.max_memory_mib)).map(drop)
+    }
+}
+
+fn patrol(alarm: &Weak<Alarm>, deadline: Option<Instant>, most_mib: Option<u64>) {
+    std::thread::sleep(POLL_INTERVAL);
+    let most_bytes = most_mib.map(|mib| mib.saturating_mul(1 << 20)).or_else(|| Some(available_memory()? / 4 * 3));
+    while let Some(alarm) = alarm.upgrade().filter(|alarm| alarm.reason().is_none()) {
+        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            alarm.raise(StopReason::Timeout);
+        } else if resident_memory().zip(most_bytes).is_some_and(|(used, most)| used > most) {
+            alarm.raise(StopReason::MemoryLimit);
+        }
+        drop(alarm);
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}
+
+/// The number that is the word at `position` in a file of the kernel's.
+fn number_in(file: &str, position: usize) -> Option<u64> {
+    std::fs::read_to_string(file).ok()?.split_whitespace().nth(position)?.parse().ok()
+}
+
+fn resident_memory() -> Option<u64> {
+    Some(number_in("/proc/self/statm", 1)? * PAGE_SIZE)
+}
+
+/// The machine's memory, or the container's if that is less.
+fn available_memory() -> Option<u64> {
+    let machine = number_in("/proc/meminfo", 1)? << 10;
+    Some(number_in("/sys/fs/cgroup/memory.max", 0).map_or(machine, |container| container.min(machine)))
+}

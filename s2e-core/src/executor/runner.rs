@@ -1,0 +1,99 @@
+//! Runs one state on the processor and the kernel.
+
+use std::sync::atomic::AtomicBool;
+
+use crate::ending::Outcome;
+use crate::interpret::{Cpu, Event};
+use crate::path::{Decider, Fork, Interrupt};
+use crate::processor::{Budget, Halt, Processor};
+use crate::solver::Solver;
+use crate::state::{RETURN_ADDRESS, State};
+use crate::x86::reg;
+
+/// What a system call costs, in compiled instructions.
+const SYSCALL_COST: i64 = 1000;
+/// An IFUNC resolver looks at a few feature bits.
+const LONGEST_RESOLVER: u64 = 100_000;
+
+/// Why a state stopped running.
+pub(crate) enum Stop {
+    /// It has made a system call, and can go on.
+    Called,
+    /// It is at a watched address whose hooks have not run.
+    Watched,
+    /// Its instructions or its time slice are used up, or the run was cancelled.
+    Budget,
+    /// A conditional jump can go both ways: to `taken`, or on to the program counter.
+    Branch { fork: Fork, taken: u64 },
+    /// It forks before the instruction at the program counter, or ends there.
+    Interrupt(Interrupt),
+    /// It ends at a jump that the input can send almost anywhere.
+    Hijacked(Interrupt),
+}
+
+/// What all the states of a thread share to run.
+#[derive(Default)]
+pub(crate) struct Runner {
+    pub processor: Processor,
+    pub solver: Solver,
+}
+
+impl Runner {
+    /// Runs `state` until something happens, taking the cost from `slice`.
+    #[inline]
+    pub fn run(&mut self, state: &mut State, most_instructions: u64, slice: &mut i64, cancel: &AtomicBool) -> Stop {
+        let progress = &mut state.progress;
+        let mut budget = Budget {
+            retired: progress.instructions,
+            most_retired: most_instructions,
+            slice: *slice,
+            reported: progress.hooked_at,
+        };
+        let is_secret = &state.machine.secrets();
+        let (registers, memory) = (&mut state.machine.registers, &mut state.machine.memory);
+        let mut cpu = Cpu { registers, memory, decider: Decider::new(&mut state.path, &mut self.solver), is_secret };
+        let covered = self.processor.covered_blocks();
+        let halt = self.processor.run(&mut cpu, &mut budget, cancel);
+        (progress.instructions, *slice) = (budget.retired, budget.slice);
+        progress.reached_new_code |= self.processor.covered_blocks() > covered;
+
+        match halt {
+            Halt::Watched => Stop::Watched,
+            Halt::Budget => Stop::Budget,
+            Halt::Event(Event::Branch { fork, taken }) => Stop::Branch { fork, taken },
+            Halt::Event(Event::Interrupt(interrupt)) => Stop::Interrupt(interrupt),
+            Halt::Event(Event::Syscall(address)) => {
+                *slice -= SYSCALL_COST;
+                let Err(interrupt) = state.machine.syscall(&mut Decider::new(&mut state.path, &mut self.solver)) else {
+                    return Stop::Called;
+                };
+                state.machine.registers.pc = address;
+                state.progress.instructions -= u64::from(matches!(interrupt, Interrupt::Fork(_)));
+                Stop::Interrupt(interrupt)
+            }
+            Halt::Event(Event::Exception(_)) if state.progress.expects_return && state.pc() == RETURN_ADDRESS => {
+                Stop::Interrupt(Outcome::Returned.into())
+            }
+            Halt::Event(Event::Exception(exception)) => match state.machine.raise(exception.signal, exception.detail) {
+                Ok(()) => Stop::Called,
+                Err(interrupt) if exception.controls_pc => Stop::Hijacked(interrupt),
+                Err(interrupt) => Stop::Interrupt(interrupt),
+            },
+        }
+    }
+
+    /// The function that the IFUNC resolver at `resolver` chooses in `state`.
+    pub fn call_resolver(&mut self, state: &State, resolver: u64) -> Option<u64> {
+        let mut state = state.clone();
+        state.call(resolver).ok()?;
+        let most = state.progress.instructions + LONGEST_RESOLVER;
+        loop {
+            state.progress.hooked_at = Some(state.progress.instructions);
+            match self.run(&mut state, most, &mut { i64::MAX }, &AtomicBool::new(false)) {
+                Stop::Watched => {}
+                _ if state.pc() == RETURN_ADDRESS => return state.register(reg::RAX).as_concrete(),
+                _ => return None,
+            }
+        }
+    }
+}

@@ -1,0 +1,297 @@
+//! Makes the first state of a run: the program's input, and where it begins.
+
+mod inside;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use crate::error::Error;
+use crate::expr::Term;
+use crate::linux::{Launch, Location, Machine, Program};
+use crate::memory::Bytes;
+use crate::path::Path;
+use crate::state::{Charset, Input, OpenArgument, State};
+use crate::value::Value;
+
+/// The most symbolic bytes in the input of a run.
+pub const MOST_SYMBOLIC_BYTES: usize = 1 << 20;
+/// The most ways to choose the number of symbolic arguments.
+const MOST_STARTS: usize = 1024;
+
+/// Some bytes of the input.
+#[derive(Clone)]
+enum Source {
+    Fixed(Vec<u8>),
+    /// Each `?` is symbolic.
+    Pattern(Vec<u8>),
+    Symbolic(usize),
+}
+
+impl Source {
+    fn symbolic_bytes(&self) -> usize {
+        match self {
+            Self::Fixed(_) => 0,
+            Self::Pattern(text) => text.iter().filter(|&&byte| byte == b'?').count(),
+            Self::Symbolic(length) => *length,
+        }
+    }
+}
+
+/// `least` to `most` arguments of one form.
+#[derive(Clone)]
+struct Arguments {
+    source: Source,
+    least: usize,
+    most: usize,
+}
+
+/// How a program is started. [`Program::start`] gives one with no arguments, environment or input.
+#[derive(Clone)]
+#[must_use]
+pub struct Start {
+    program: Program,
+    args: Vec<Arguments>,
+    env: Vec<(Vec<u8>, Vec<u8>)>,
+    stdin: Source,
+    files: Vec<(PathBuf, usize)>,
+    charset: Charset,
+    inside: Option<(Location, inside::Mode)>,
+}
+
+impl Program {
+    /// Begins to describe a run of this program.
+    pub fn start(&self) -> Start {
+        Start {
+            program: self.clone(),
+            args: Vec::new(),
+            env: Vec::new(),
+            stdin: Source::Fixed(Vec::new()),
+            files: Vec::new(),
+            charset: Charset::Any,
+            inside: None,
+        }
+    }
+}
+
+impl Start {
+    fn push_args(mut self, source: Source, least: usize, most: usize) -> Self {
+        self.args.push(Arguments { source, least, most });
+        self
+    }
+
+    /// Appends an argument.
+    pub fn arg(self, text: impl AsRef<OsStr>) -> Self {
+        self.push_args(Source::Fixed(text.as_ref().as_bytes().into()), 1, 1)
+    }
+
+    /// Appends an argument in which each `?` is a symbolic byte other than zero.
+    pub fn arg_pattern(self, pattern: impl AsRef<[u8]>) -> Self {
+        self.push_args(Source::Pattern(pattern.as_ref().into()), 1, 1)
+    }
+
+    /// Appends an argument of 0 to `length` symbolic bytes.
+    pub fn symbolic_arg(self, length: usize) -> Self {
+        self.symbolic_args(1, 1, length)
+    }
+
+    /// Appends `least` to `most` arguments of 0 to `length` symbolic bytes. Each number of them is a state of its own,
+    /// so finish with [`Self::build_all`].
+    pub fn symbolic_args(self, least: usize, most: usize, length: usize) -> Self {
+        self.push_args(Source::Symbolic(length), least, most)
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        let [key, value] = [key.as_ref(), value.as_ref()].map(|text| text.as_bytes().to_vec());
+        self.env.retain(|(earlier, _)| *earlier != key);
+        self.env.push((key, value));
+        self
+    }
+
+    /// Makes standard input these bytes.
+    pub fn stdin(self, bytes: impl AsRef<[u8]>) -> Self {
+        Self { stdin: Source::Fixed(bytes.as_ref().into()), ..self }
+    }
+
+    /// Makes standard input a text in which each `?` is a symbolic byte.
+    pub fn stdin_pattern(self, pattern: impl AsRef<[u8]>) -> Self {
+        Self { stdin: Source::Pattern(pattern.as_ref().into()), ..self }
+    }
+
+    /// Makes standard input `length` symbolic bytes.
+    pub fn symbolic_stdin(self, length: usize) -> Self {
+        Self { stdin: Source::Symbolic(length), ..self }
+    }
+
+    /// Lets the program see a file of `length` symbolic bytes at `path`.
+    pub fn symbolic_file(mut self, path: impl Into<PathBuf>, length: usize) -> Self {
+        self.files.push((path.into(), length));
+        self
+    }
+
+    /// Restricts all symbolic bytes of the input.
+    pub fn charset(self, charset: Charset) -> Self {
+        Self { charset, ..self }
+    }
+
+    /// Runs the program's start-up, and then goes to `location` in place of `main`.
+    pub fn start_at(self, location: impl Into<Location>) -> Self {
+        Self { inside: Some((location.into(), inside::Mode::InPlaceOfMain)), ..self }
+    }
+
+    /// Runs the program's start-up, and then calls the function at `location`. Give it its arguments with
+    /// [`State::set_argument`]. A path on which it returns ends as [`Outcome::Returned`](crate::Outcome::Returned).
+    pub fn call(self, location: impl Into<Location>) -> Self {
+        Self { inside: Some((location.into(), inside::Mode::Call)), ..self }
+    }
+
+    /// Loads the program and gives its first state.
+    pub fn build(self) -> Result<State, Error> {
+        let only = <[State; 1]>::try_from(self.build_all()?);
+        let several = |_| Error::Input("a varying number of arguments makes several states: use `build_all`".into());
+        only.map(|[state]| state).map_err(several)
+    }
+
+    /// Loads the program and gives a first state for each number of arguments.
+    pub fn build_all(self) -> Result<Vec<State>, Error> {
+        self.check().map_err(Error::Input)?;
+        let mut lists: Vec<Vec<&Source>> = vec![Vec::new()];
+        for group in &self.args {
+            let longer = |list: Vec<_>| {
+                (group.least..=group.most).map(move |count| [list.clone(), vec![&group.source; count]].concat())
+            };
+            lists = lists.into_iter().flat_map(longer).collect();
+        }
+        lists.iter().map(|args| self.build_one(args)).collect()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let mut starts = 1usize;
+        let mut symbolic = self.files.iter().fold(self.stdin.symbolic_bytes(), |sum, file| sum.saturating_add(file.1));
+        for Arguments { source, least, most } in &self.args {
+            let choices =
+                most.checked_sub(*least).ok_or(format!("no number of arguments is from {least} to {most}"))?;
+            starts = starts.saturating_mul(choices.saturating_add(1));
+            let terminator = usize::from(matches!(source, Source::Symbolic(_)));
+            symbolic =
+                symbolic.saturating_add(source.symbolic_bytes().saturating_add(terminator).saturating_mul(*most));
+            if matches!(source, Source::Fixed(text) | Source::Pattern(text) if text.contains(&0)) {
+                return Err("an argument cannot hold a zero byte".into());
+            }
+        }
+        if self.env.iter().any(|(key, value)| key.contains(&b'=') || key.contains(&0) || value.contains(&0)) {
+            return Err("an environment variable cannot hold a zero byte, or `=` in its name".into());
+        }
+        let is_repeated =
+            |&position: &usize| self.files[..position].iter().any(|file| file.0 == self.files[position].0);
+        if let Some(position) = (0..self.files.len()).find(is_repeated) {
+            return Err(format!("the symbolic file {:?} is given twice", self.files[position].0));
+        }
+        if starts > MOST_STARTS {
+            return Err(format!("the number of arguments can be chosen in more than {MOST_STARTS} ways"));
+        }
+        if symbolic.saturating_mul(starts) > MOST_SYMBOLIC_BYTES {
+            return Err(format!("the input has more than {MOST_SYMBOLIC_BYTES} symbolic bytes, which is the limit"));
+        }
+        Ok(())
+    }
+
+    fn build_one(&self, args: &[&Source]) -> Result<State, Error> {
+        let mut maker = ByteMaker { path: Path::default(), count: 0, charset: self.charset };
+        let mut input = Input {
+            program: Some(self.program.clone()),
+            stdin: maker.bytes(&self.stdin, false),
+            args: args.iter().map(|source| maker.bytes(source, true)).collect(),
+            files: self
+                .files
+                .iter()
+                .map(|(path, n)| (path.clone(), maker.bytes(&Source::Symbolic(*n), false)))
+                .collect(),
+            open_args: Vec::new(),
+        };
+        let launch = Launch {
+            args: [self.program.name().as_bytes().into()].into_iter().chain(input.args.iter().cloned()).collect(),
+            env: self.env.iter().map(|(key, value)| [&key[..], b"=", value].concat().into()).collect(),
+            stdin: input.stdin.clone(),
+            files: input.files.clone(),
+        };
+        let mut machine = Machine::start(&self.program, launch)?;
+        // From the last to the first, because each is followed by the next.
+        for position in (0..args.len()).rev().filter(|&position| matches!(args[position], Source::Symbolic(_))) {
+            input.open_args.insert(0, maker.open(&mut machine, position + 1, &mut input.args[position]));
+        }
+        let mut state =
+            State { path: maker.path, variables: maker.count, input: Rc::new(input), ..State::new(machine) };
+        if let Some((location, mode)) = &self.inside {
+            self.program.check(location)?;
+            inside::enter(&mut state, &self.program, location, *mode)?;
+        }
+        Ok(state)
+    }
+}
+
+/// Makes the variables of the input.
+struct ByteMaker {
+    path: Path,
+    count: u32,
+    charset: Charset,
+}
+
+impl ByteMaker {
+    fn variable(&mut self, initial: u8) -> Term {
+        self.path.constraints_mut().prefer(self.count, initial.into());
+        self.count += 1;
+        Term::variable(self.count - 1, 8)
+    }
+
+    fn restricted(&mut self, nonzero: bool) -> Value {
+        let byte = self.variable(self.charset.filler());
+        self.path.constraints_mut().add(&self.charset.admits(&byte));
+        if nonzero {
+            self.path.constraints_mut().add(&byte.not_equals(0));
+        }
+        byte.into()
+    }
+
+    fn bytes(&mut self, source: &Source, is_argument: bool) -> Bytes {
+        match source {
+            Source::Fixed(bytes) => bytes.clone().into(),
+            Source::Pattern(text) => {
+                let byte =
+                    |&byte: &u8| if byte == b'?' { self.restricted(is_argument) } else { u64::from(byte).into() };
+                text.iter().map(byte).collect()
+            }
+            Source::Symbolic(length) if is_argument => {
+                (0..*length).map(|_| self.variable(self.charset.filler())).collect()
+            }
+            Source::Symbolic(length) => (0..*length).map(|_| self.restricted(false)).collect(),
+        }
+    }
+
+    /// Lets `argv[position]`, which holds `text`, have any length up to that of `text`.
+    fn open(&mut self, machine: &mut Machine, position: usize, text: &mut Bytes) -> OpenArgument {
+        let end = machine.argument_addresses()[position] + text.len() as u64;
+        let terminator = self.variable(0);
+        text.push(terminator.clone(), 1);
+        machine.memory.store(end, 1, terminator).expect("the arguments lie on the stack");
+        let bytes: Vec<Term> = text.iter().map(|byte| byte.to_term(8)).collect();
+        let load = |address| machine.memory.load(address, 1).unwrap_or(Value::Concrete(0)).to_term(8);
+        let following: Vec<Term> = (end + 1..).take(text.len() - 1).map(load).collect();
+
+        // The charset holds exactly once the length is known. Until then a byte may also be one of those that follow.
+        if self.charset != Charset::Any {
+            let mut others = vec![0];
+            let beyond = (end + 1..).map_while(|address| machine.memory.load(address, 1).ok());
+            others.extend(beyond.filter_map(|byte| byte.as_concrete()).take(following.len()));
+            others.sort_unstable();
+            others.dedup();
+            for byte in &bytes {
+                let is_other = Term::any(others.iter().map(|&other| byte.equals(other)));
+                self.path.constraints_mut().add(&(self.charset.admits(byte) | is_other));
+            }
+        }
+        OpenArgument { bytes, following, charset: self.charset }
+    }
+}

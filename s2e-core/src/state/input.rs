@@ -1,0 +1,115 @@
+//! What a program was given, and the concrete test that a path makes of it.
+
+use std::path::PathBuf;
+
+use super::Charset;
+use crate::expr::{Model, Term};
+use crate::linux::Program;
+use crate::memory::Bytes;
+use crate::solver::{Constraints, Solver, Unknown};
+
+/// A concrete input for one path, and what the program prints for it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TestCase {
+    /// All of standard input.
+    pub stdin: Vec<u8>,
+    /// The arguments after the program's name.
+    pub args: Vec<Vec<u8>>,
+    /// The symbolic files.
+    pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// What the path wrote to standard output.
+    pub stdout: Vec<u8>,
+    /// What the path wrote to standard error.
+    pub stderr: Vec<u8>,
+}
+
+/// The input of a run, shared by all its states.
+#[derive(Clone, Default)]
+pub(crate) struct Input {
+    /// Raw code has none.
+    pub program: Option<Program>,
+    pub stdin: Bytes,
+    pub args: Vec<Bytes>,
+    pub files: Vec<(PathBuf, Bytes)>,
+    pub open_args: Vec<OpenArgument>,
+}
+
+/// An argument whose length depends on the input.
+///
+/// It has room for its longest form, and ends at its first zero. On the real machine the next string starts right
+/// after that zero, and a program that reads on sees that string. So the bytes after the zero are left free while a
+/// path runs, which costs no fork, and are tied to what follows when it ends. A path that cannot have that is no
+/// path of the real program.
+#[derive(Clone)]
+pub(crate) struct OpenArgument {
+    /// One more than the longest form has, for its terminator.
+    pub bytes: Vec<Term>,
+    /// What lies after them in memory.
+    pub following: Vec<Term>,
+    pub charset: Charset,
+}
+
+impl OpenArgument {
+    /// The lengths that cheap bounds allow.
+    fn lengths(&self, constraints: &Constraints) -> impl Iterator<Item = usize> {
+        let mut may_go_on = true;
+        let bounds = self.bytes.iter().map(|byte| constraints.bounds(byte)).enumerate();
+        let reachable = bounds.take_while(move |&(_, (_, most))| std::mem::replace(&mut may_go_on, most != 0));
+        reachable.filter(|&(_, (least, _))| least == 0).map(|(length, _)| length)
+    }
+
+    fn has_length(&self, length: usize) -> Term {
+        let (text, rest) = self.bytes.split_at(length);
+        let text = text.iter().map(|byte| byte.not_equals(0) & self.charset.admits(byte));
+        let beyond = rest[1..].iter().zip(&self.following).map(|(byte, real)| byte.equals(real));
+        Term::all(text.chain([rest[0].equals(0)]).chain(beyond))
+    }
+}
+
+impl Input {
+    /// False if it is plain that no real input meets `constraints`, because an argument would be too long.
+    #[inline]
+    pub fn may_be_real(&self, constraints: &Constraints) -> bool {
+        // The last byte is the likeliest to be free.
+        self.open_args.iter().all(|arg| arg.bytes.iter().rev().any(|byte| constraints.bounds(byte).0 == 0))
+    }
+
+    /// Narrows `constraints` to inputs that a real process can have. Returns false if there is none.
+    pub fn make_real(&self, constraints: &mut Constraints, solver: &mut Solver) -> Result<bool, Unknown> {
+        choose_lengths(&self.open_args, constraints, solver)
+    }
+
+    pub fn test_case(&self, model: &Model) -> TestCase {
+        let up_to_zero = |mut bytes: Vec<u8>| {
+            bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
+            bytes
+        };
+        TestCase {
+            stdin: self.stdin.eval(model),
+            args: self.args.iter().map(|arg| up_to_zero(arg.eval(model))).collect(),
+            files: self.files.iter().map(|(path, content)| (path.clone(), content.eval(model))).collect(),
+            ..TestCase::default()
+        }
+    }
+}
+
+fn choose_lengths(args: &[OpenArgument], constraints: &mut Constraints, solver: &mut Solver) -> Result<bool, Unknown> {
+    let Some((last, earlier)) = args.split_last() else { return Ok(true) };
+    let current = last.bytes.iter().position(|byte| constraints.model().eval(byte) == 0);
+    let mut lengths: Vec<usize> = last.lengths(constraints).collect();
+    lengths.sort_by_key(|&length| (Some(length) != current, std::cmp::Reverse(length)));
+    let mut verdict = Ok(false);
+    for length in lengths {
+        let mut narrowed = constraints.clone();
+        let fits = solver.assume(&mut narrowed, &last.has_length(length));
+        match fits.and_then(|fits| Ok(fits && choose_lengths(earlier, &mut narrowed, solver)?)) {
+            Ok(true) => {
+                *constraints = narrowed;
+                return Ok(true);
+            }
+            Ok(false) => {}
+            Err(unknown) => verdict = Err(unknown),
+        }
+    }
+    verdict
+}

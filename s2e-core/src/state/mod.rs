@@ -1,0 +1,243 @@
+//! One path: a machine, and what is known about its input.
+
+mod charset;
+mod input;
+
+use std::path::Path as FilePath;
+use std::rc::Rc;
+
+pub use charset::{Charset, UnknownCharset};
+pub use input::TestCase;
+pub(crate) use input::{Input, OpenArgument};
+
+use crate::expr::{Model, Term};
+use crate::linux::Machine;
+use crate::memory::{Backing, Bytes, Fault, Memory, PAGE_SIZE, Permissions};
+use crate::path::{Decider, Interrupt, Path};
+use crate::registers::{Registers, Slot};
+use crate::solver::{Constraints, Solver, Unknown};
+use crate::value::Value;
+use crate::x86::reg;
+
+/// Where a function that a state starts in returns to. Linux maps nothing there.
+pub(crate) const RETURN_ADDRESS: u64 = 0xffff_8000_dead_0000;
+/// Where [`State::allocate`] starts to look for room, far from where Linux puts anything.
+const ALLOCATIONS: u64 = 0x2000_0000_0000;
+const ARGUMENT_REGISTERS: [Slot; 6] = [reg::RDI, reg::RSI, reg::RDX, reg::RCX, reg::R8, reg::R9];
+
+/// A program at one point of one path. Cloning it is cheap.
+///
+/// [`Program::start`](crate::Program::start) makes one for a whole program or one of its functions, and
+/// [`State::from_code`] for raw machine code.
+#[derive(Clone)]
+pub struct State {
+    pub(crate) machine: Machine,
+    pub(crate) path: Path,
+    pub(crate) input: Rc<Input>,
+    /// How many variables it has made.
+    pub(crate) variables: u32,
+    pub(crate) progress: Progress,
+}
+
+/// What the executor notes about a state.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Progress {
+    pub instructions: u64,
+    /// The value of `instructions` at which the hooks of the program counter have run.
+    pub hooked_at: Option<u64>,
+    /// How many chunks of standard output and standard error have been searched.
+    pub searched_output: [usize; 2],
+    /// It was the first to run some code, and no test has been given credit for that.
+    pub reached_new_code: bool,
+    /// A return to [`RETURN_ADDRESS`] is its regular end.
+    pub expects_return: bool,
+}
+
+impl State {
+    pub(crate) fn new(machine: Machine) -> Self {
+        Self { machine, path: Path::default(), input: Rc::default(), variables: 0, progress: Progress::default() }
+    }
+
+    /// A state that calls x86-64 machine code, which is placed at `address`, with a stack and nothing else.
+    ///
+    /// ```
+    /// use s2e_core::{Executor, Outcome, State, x86::reg};
+    ///
+    /// // lea eax, [rdi + 5]; ret
+    /// let mut state = State::from_code(&[0x8d, 0x47, 0x05, 0xc3], 0x1000)?;
+    /// state.set_argument(0, 37)?;
+    /// let path = Executor::new(state).next().unwrap()?;
+    /// assert_eq!(path.outcome(), Outcome::Returned);
+    /// assert_eq!(path.state().register(reg::RAX).as_concrete(), Some(42));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn from_code(code: &[u8], address: u64) -> Result<Self, Fault> {
+        let mut state = Self::new(Machine::bare());
+        let end = address.saturating_add(code.len() as u64).min(1 << 47);
+        let pages = (address - address % PAGE_SIZE).min(1 << 47)..end.next_multiple_of(PAGE_SIZE);
+        state.machine.memory.map(pages, Permissions::READ_EXECUTE, Backing::Zeros);
+        state.machine.memory.patch(address, &code.into())?;
+        state.call(address)?;
+        Ok(state)
+    }
+
+    /// Enters the function at `address`, so that the path ends when it returns.
+    pub(crate) fn call(&mut self, address: u64) -> Result<(), Fault> {
+        // Room for arguments on the stack, and the alignment that a call leaves.
+        let stack = (self.stack_pointer().wrapping_sub(1024) & !15).wrapping_sub(8);
+        self.machine.memory.store(stack, 8, RETURN_ADDRESS)?;
+        self.set_register(reg::RSP, stack);
+        self.machine.registers.pc = address;
+        self.progress.expects_return = true;
+        Ok(())
+    }
+
+    /// The stack pointer for the path's own input.
+    pub(crate) fn stack_pointer(&self) -> u64 {
+        self.register(reg::RSP).eval(self.model())
+    }
+
+    /// The address of the next instruction.
+    pub fn pc(&self) -> u64 {
+        self.machine.registers.pc
+    }
+
+    /// The content of a register. [`x86::reg`](crate::x86::reg) has their names.
+    pub fn register(&self, register: Slot) -> Value {
+        self.machine.registers.get(register)
+    }
+
+    /// Writes a register.
+    pub fn set_register(&mut self, register: Slot, value: impl Into<Value>) {
+        self.machine.registers.set(register, value);
+    }
+
+    /// All registers, the program counter among them.
+    pub fn registers_mut(&mut self) -> &mut Registers {
+        &mut self.machine.registers
+    }
+
+    /// An integer or pointer argument, counted from 0, for a state at the start of a function.
+    pub fn argument(&self, position: usize) -> Result<Value, Fault> {
+        match ARGUMENT_REGISTERS.get(position) {
+            Some(&register) => Ok(self.register(register)),
+            None => self.machine.memory.load(self.stack_argument(position), 8),
+        }
+    }
+
+    /// Sets an integer or pointer argument, counted from 0, for a state at the start of a function.
+    pub fn set_argument(&mut self, position: usize, value: impl Into<Value>) -> Result<(), Fault> {
+        match ARGUMENT_REGISTERS.get(position) {
+            Some(&register) => self.set_register(register, value),
+            None => self.machine.memory.store(self.stack_argument(position), 8, value)?,
+        }
+        Ok(())
+    }
+
+    fn stack_argument(&self, position: usize) -> u64 {
+        self.stack_pointer().wrapping_add(8 * (1 + position - ARGUMENT_REGISTERS.len()) as u64)
+    }
+
+    /// The address space.
+    pub fn memory(&self) -> &Memory {
+        &self.machine.memory
+    }
+
+    /// The address space, to write to it or change its mappings.
+    pub fn memory_mut(&mut self) -> &mut Memory {
+        &mut self.machine.memory
+    }
+
+    /// Puts `content` in new memory, and returns its address. The page after its last one is not mapped.
+    pub fn allocate(&mut self, content: &Bytes) -> u64 {
+        let size = (content.len().max(1) as u64).next_multiple_of(PAGE_SIZE);
+        let mut start = ALLOCATIONS;
+        for region in self.machine.memory.regions() {
+            if region.range.end + PAGE_SIZE > start && region.range.start < start + size + PAGE_SIZE {
+                start = region.range.end + PAGE_SIZE;
+            }
+        }
+        self.machine.memory.map(start..start + size, Permissions::READ_WRITE, Backing::Zeros);
+        self.machine.memory.write(start, content).expect("it was just mapped");
+        start
+    }
+
+    /// The rest of the machine: its modules and their symbols, its output, and where an address lies.
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    /// The content of a file as this path sees it.
+    pub fn read_file(&self, path: impl AsRef<FilePath>) -> Option<Bytes> {
+        self.machine.read_file(path.as_ref())
+    }
+
+    /// Creates or replaces a file, for this path alone.
+    pub fn write_file(&mut self, path: impl AsRef<FilePath>, content: Bytes) -> std::io::Result<()> {
+        self.machine.write_file(path, content)
+    }
+
+    /// A new symbolic value of `width` bits, with no constraints.
+    pub fn symbolic(&mut self, width: u32) -> Term {
+        self.variables += 1;
+        Term::variable(self.variables - 1, width)
+    }
+
+    /// `length` new symbolic bytes, with no constraints.
+    pub fn symbolic_bytes(&mut self, length: usize) -> Bytes {
+        let byte = |_| {
+            self.path.constraints_mut().prefer(self.variables, Charset::Any.filler().into());
+            self.symbolic(8)
+        };
+        (0..length).map(byte).collect()
+    }
+
+    /// Keeps only the inputs for which `condition` holds. If there are none, it changes nothing and returns false.
+    ///
+    /// In a hook, use [`Context::assume`](crate::Context::assume).
+    pub fn assume(&mut self, condition: &Term) -> Result<bool, Unknown> {
+        Solver::new().assume(self.path.constraints_mut(), condition)
+    }
+
+    /// What must hold for an input to take this path. A [`Solver`] answers further questions about them.
+    pub fn constraints(&self) -> &Constraints {
+        self.path.constraints()
+    }
+
+    /// An input that takes this path. Use it to give symbolic values their numbers.
+    pub fn model(&self) -> &Model {
+        self.path.model()
+    }
+
+    /// The constraints, with the decisions that led to them.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes this state, an ancestor of `descendant`'s, go straight down that path without the solver.
+    pub fn retrace(&mut self, descendant: &Path) {
+        self.path.retrace(descendant.decisions(), descendant.model().clone());
+    }
+
+    /// How many instructions the path has run.
+    pub fn instructions(&self) -> u64 {
+        self.progress.instructions
+    }
+
+    /// The path's own input, and the output that it has given so far.
+    pub fn test_case(&self) -> TestCase {
+        let model = self.model();
+        let (stdout, stderr) = (self.machine.stdout().eval(model), self.machine.stderr().eval(model));
+        TestCase { stdout, stderr, ..self.input.test_case(model) }
+    }
+
+    /// Returns `value` from the function that the state is at the start of.
+    pub(crate) fn return_from_call(&mut self, value: Value, solver: &mut Solver) -> Result<(), Interrupt> {
+        let mut decider = Decider::new(&mut self.path, solver);
+        let stack = decider.pin(&self.machine.registers.get(reg::RSP))?;
+        self.machine.registers.pc = decider.pin(&self.machine.memory.load(stack, 8)?)?;
+        self.set_register(reg::RSP, stack.wrapping_add(8));
+        self.set_register(reg::RAX, value);
+        Ok(())
+    }
+}
