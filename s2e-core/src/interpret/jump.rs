@@ -20,7 +20,7 @@ pub(super) fn target(cpu: &mut Cpu, target: &Term) -> Result<u64, Event> {
             let many = |values: Vec<u64>| values.len() > MOST_WILD_TARGETS;
             (can_miss && solver.values(known, target, MOST_WILD_TARGETS + 1).is_ok_and(many)).into()
         });
-        if is_wild != 0 && cpu.decider.prefer(&!&in_code) {
+        if is_wild != 0 && cpu.decider.assume(&!&in_code)? {
             prefer_always_unmapped(cpu, target);
             let detail = format!("the input controls this jump, and sends it to {:#x}", cpu.decider.example(target));
             return Err(Exception { controls_pc: true, ..Exception::new(Signal::SEGV, detail) }.into());

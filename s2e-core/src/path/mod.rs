@@ -218,13 +218,14 @@ impl<'a> Decider<'a> {
         answer
     }
 
-    /// For a path that is about to end: picks an input for which `condition` holds, if there is one.
+    /// For a path that is about to end: picks an input for which `condition` holds, if there is one. It constrains
+    /// nothing.
     pub fn prefer(&mut self, condition: &Term) -> bool {
         if self.path.model().eval(condition) != 0 {
             return true;
         }
         let Answer::Sat(model) = self.solver.check(&self.path.constraints, condition) else { return false };
-        self.path.constraints.add_with(condition, model);
+        self.path.constraints.set_model(model);
         true
     }
 

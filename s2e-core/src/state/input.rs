@@ -74,7 +74,7 @@ impl Input {
         self.open_args.iter().all(|arg| arg.bytes.iter().rev().any(|byte| constraints.bounds(byte).0 == 0))
     }
 
-    /// Narrows `constraints` to inputs that a real process can have. Returns false if there is none.
+    /// Gives `constraints` a model that a real process can have. Returns false if there is none.
     pub fn make_real(&self, constraints: &mut Constraints, solver: &mut Solver) -> Result<bool, Unknown> {
         choose_lengths(&self.open_args, constraints, solver)
     }
@@ -104,7 +104,7 @@ fn choose_lengths(args: &[OpenArgument], constraints: &mut Constraints, solver: 
         let fits = solver.assume(&mut narrowed, &last.has_length(length));
         match fits.and_then(|fits| Ok(fits && choose_lengths(earlier, &mut narrowed, solver)?)) {
             Ok(true) => {
-                *constraints = narrowed;
+                constraints.set_model(narrowed.model().clone());
                 return Ok(true);
             }
             Ok(false) => {}
