@@ -98,6 +98,8 @@ pub mod memory;
 pub mod path;
 mod processor;
 mod registers;
+pub mod replay;
+pub mod run;
 pub mod solver;
 mod start;
 mod state;

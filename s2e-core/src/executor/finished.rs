@@ -57,6 +57,11 @@ impl FinishedPath {
         self.state.machine.backtrace(self.state.model())
     }
 
+    /// The addresses of [`backtrace`](Self::backtrace) in the running process, without the cost of naming them.
+    pub fn call_stack(&self) -> Vec<u64> {
+        self.state.machine.call_stack(self.state.model())
+    }
+
     /// Whether it crashed at a jump that the input can send almost anywhere.
     pub fn controls_pc(&self) -> bool {
         self.controls_pc

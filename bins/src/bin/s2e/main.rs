@@ -1,3 +1,102 @@
-//! The `s2e` command line.
+//! The `s2e` command: arguments in, library calls, printing out.
 
-fn main() {}
+mod options;
+mod replay;
+mod run;
+mod show;
+mod summary;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use s2e_core::run::Inert;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Finds one input for each path through a Linux program.
+#[derive(Parser)]
+#[command(name = "s2e", version)]
+enum Command {
+    /// Explore a program, and write a test for each of its paths
+    #[command(after_help = options::AFTER_HELP)]
+    Run(Box<options::RunOptions>),
+    /// List the tests of a run, or show one
+    Show(show::Options),
+    /// Run tests on the real CPU, in a sandbox, and compare
+    Replay(replay::Options),
+}
+
+/// The exit statuses.
+#[derive(Clone, Copy)]
+enum Status {
+    Worked = 0,
+    /// A run found a crash, or a replay found a difference.
+    FoundFault = 1,
+    CouldNotRun = 2,
+    NotFound = 3,
+}
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+fn main() -> ExitCode {
+    let matches = Command::command().get_matches_from(arguments());
+    let result = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
+        Command::Run(options) => {
+            options.into_config(matches.subcommand_matches("run").unwrap_or(&matches)).and_then(run::run)
+        }
+        Command::Show(options) => show::show(&options),
+        Command::Replay(options) => replay::replay(&options),
+    };
+    let status = result.unwrap_or_else(|error| {
+        _ = writeln!(io::stderr(), "s2e: {}", Inert(error));
+        Status::CouldNotRun
+    });
+    ExitCode::from(status as u8)
+}
+
+/// The command line, with a second dash for the options that S2E's launch scripts spell with one.
+fn arguments() -> impl Iterator<Item = OsString> {
+    let mut ours = true;
+    std::env::args_os().map(move |argument| {
+        ours &= argument != "--";
+        match argument.to_str() {
+            Some(option @ ("-s2e-max-processes" | "-nographic")) if ours => format!("-{option}").into(),
+            _ => argument,
+        }
+    })
+}
+
+/// Prints through `write`. A reader that has seen enough, such as `head`, is no failure.
+fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| Ok(out.flush()?)).map_err(|error| error.downcast::<io::Error>()) {
+        Ok(()) => Ok(()),
+        Err(Ok(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        Err(Ok(error)) => Err(format!("cannot write to standard output: {error}").into()),
+        Err(Err(other)) => Err(other),
+    }
+}
+
+/// A number and its noun: `1 path`, `2 paths`, `2 crashes`.
+fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("sh") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", indicatif::HumanCount(count))
+}
+
+/// A line on a terminal that shows `template` and keeps ticking. Elsewhere it shows nothing and costs nothing.
+fn progress_line(template: &str) -> indicatif::ProgressBar {
+    if !io::IsTerminal::is_terminal(&io::stderr()) {
+        return indicatif::ProgressBar::hidden();
+    }
+    let style = indicatif::ProgressStyle::with_template(template).expect("the templates are fixed");
+    let line = indicatif::ProgressBar::new_spinner().with_style(style).with_finish(indicatif::ProgressFinish::AndClear);
+    line.enable_steady_tick(std::time::Duration::from_millis(100));
+    line
+}

@@ -1,0 +1,223 @@
+//! The options of `s2e run`, and the configuration that they spell.
+
+use std::ffi::OsString;
+use std::num::ParseIntError;
+use std::time::Duration;
+
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::{ArgMatches, Args, value_parser};
+use s2e_core::explore::Strategy;
+use s2e_core::run::{RunConfig, Stdin, SymbolicInput, Text};
+use s2e_core::{Charset, Goal, Limits, Location};
+
+use crate::Result;
+
+pub const AFTER_HELP: &str = "\
+A PLACE is a symbol, FILE:LINE, an address in the program's file such as 0x1149, or LIB+OFFSET.
+Exit status: 0 the run worked, 1 it found a crash, 2 it could not run. With --find*: 0 found, 3 not found.
+
+Examples:
+  s2e run --sym-arg 3 -- echo
+  s2e run --sym-stdin-pattern 'flag{????}' --find-output Correct -- ./crackme
+  s2e run --sym-file in.bin:64 --timeout 60 -- ./parser @@";
+
+#[derive(Args)]
+pub struct RunOptions {
+    /// The program and its arguments. @@ stands for the next symbolic argument or file
+    #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARGS"], num_args = 1..)]
+    command: Vec<OsString>,
+    /// Where the results go [default: a new s2e-out-N, with the link s2e-last]
+    #[arg(long, value_name = "DIR", value_parser = not_empty())]
+    output_dir: Option<OsString>,
+    /// dfs, bfs, random-path or coverage
+    #[arg(long, value_name = "ORDER", default_value_t)]
+    search: Strategy,
+    /// Worker processes. There is only one so far
+    #[arg(short = 'j', long = "s2e-max-processes", value_name = "N", value_parser = one_worker)]
+    workers: Option<u32>,
+    #[arg(long, hide = true)]
+    nographic: bool,
+    #[command(flatten)]
+    input: InputOptions,
+    #[command(flatten)]
+    goals: GoalOptions,
+    #[command(flatten)]
+    limits: LimitOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Input")]
+struct InputOptions {
+    /// Standard input is N symbolic bytes [default: 16, if no input option is given]
+    #[arg(long, value_name = "N", group = "standard input")]
+    sym_stdin: Option<usize>,
+    /// Standard input is fixed text in which each ? is a symbolic byte
+    #[arg(long, value_name = "TEXT", group = "standard input", allow_hyphen_values = true)]
+    sym_stdin_pattern: Option<OsString>,
+    /// Standard input is the content of FILE
+    #[arg(long, value_name = "FILE", group = "standard input")]
+    stdin: Option<OsString>,
+    /// Append an argument of 0 to N symbolic bytes
+    #[arg(long, value_name = "N")]
+    sym_arg: Vec<usize>,
+    /// Append between MIN and MAX such arguments
+    #[arg(long, value_names = ["MIN", "MAX", "N"], num_args = 3)]
+    sym_args: Vec<usize>,
+    /// Append an argument of fixed text in which each ? is a symbolic byte
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    sym_arg_pattern: Vec<OsString>,
+    /// The program sees N symbolic bytes at PATH
+    #[arg(long, value_name = "PATH:N", value_parser = symbolic_file)]
+    sym_file: Vec<SymbolicInput>,
+    /// Restrict the symbolic bytes: ascii, text, printable, alnum, alpha, lower, upper, digits or hex
+    #[arg(long, value_name = "NAME", default_value_t)]
+    charset: Charset,
+    /// Add a variable to the environment, which is otherwise empty
+    #[arg(long, value_name = "KEY=VALUE", value_parser = OsStringValueParser::new().try_map(variable))]
+    env: Vec<(String, Text)>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Goals")]
+struct GoalOptions {
+    /// Stop at the first path that gets there, and print its input
+    #[arg(long, value_name = "PLACE")]
+    find: Vec<Location>,
+    /// Stop at the first path that exits with CODE
+    #[arg(long, value_name = "CODE")]
+    find_exit: Vec<u8>,
+    /// Stop at the first path that prints TEXT
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_empty())]
+    find_output: Vec<OsString>,
+    /// Drop the paths that get there
+    #[arg(long, value_name = "PLACE")]
+    avoid: Vec<Location>,
+    /// Drop the paths that print TEXT
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = not_empty())]
+    avoid_output: Vec<OsString>,
+    /// Make a function return VALUE at once
+    #[arg(long, value_name = "PLACE=VALUE", value_parser = stub)]
+    stub: Vec<(Location, u64)>,
+    /// Start inside the program
+    #[arg(long, value_name = "PLACE")]
+    start_at: Option<Location>,
+    /// The address at which your disassembler loaded the program, in hexadecimal
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    base: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+struct LimitOptions {
+    /// End the run after this time
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// End the run after N paths
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    max_paths: Option<u64>,
+    /// End the run when it uses this much memory [default: three quarters of the machine's]
+    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(1..=1 << 40))]
+    max_memory: Option<u64>,
+    /// End a path as a hang after N instructions
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    max_instructions: Option<u64>,
+    /// Give up on one query to the solver after this time [default: 10]
+    #[arg(long, value_name = "SECS", value_parser = seconds)]
+    solver_timeout: Option<Duration>,
+}
+
+impl RunOptions {
+    /// `matches` are those that the options came from. They know the order of the symbolic inputs.
+    pub fn into_config(self, matches: &ArgMatches) -> Result<RunConfig> {
+        let Self { input, goals, limits, .. } = self;
+        let mut command = self.command.into_iter().map(Text);
+        let output = |text| Goal::Output(OsString::into_encoded_bytes(text));
+        let find = goals.find.into_iter().map(Goal::Reach).chain(goals.find_exit.into_iter().map(Goal::Exit));
+        let avoid = goals.avoid.into_iter().map(Goal::Reach);
+        Ok(RunConfig {
+            program: command.next().unwrap_or_default(),
+            args: command.collect(),
+            stdin: input.standard_input(),
+            symbolic: input.symbolic(matches)?,
+            env: input.env.into_iter().collect(),
+            charset: input.charset,
+            stubs: goals.stub,
+            start_at: goals.start_at,
+            base: goals.base,
+            find: find.chain(goals.find_output.into_iter().map(output)).collect(),
+            avoid: avoid.chain(goals.avoid_output.into_iter().map(output)).collect(),
+            limits: Limits {
+                timeout: limits.timeout,
+                max_paths: limits.max_paths,
+                max_memory_mib: limits.max_memory,
+                max_instructions: limits.max_instructions,
+                solver_timeout: limits.solver_timeout.unwrap_or(Limits::default().solver_timeout),
+            },
+            search: self.search,
+            output_dir: self.output_dir.map(Text),
+        })
+    }
+}
+
+impl InputOptions {
+    fn standard_input(&self) -> Option<Stdin> {
+        let pattern = self.sym_stdin_pattern.as_ref().map(|pattern| Stdin::Pattern(pattern.into()));
+        self.sym_stdin.map(Stdin::Symbolic).or(pattern).or(self.stdin.as_ref().map(|path| Stdin::File(path.into())))
+    }
+
+    /// The symbolic arguments and files, in the order of the command line.
+    fn symbolic(&self, matches: &ArgMatches) -> Result<Vec<SymbolicInput>> {
+        let positions = |option| matches.indices_of(option).into_iter().flatten();
+        let patterns = self.sym_arg_pattern.iter().map(|pattern| SymbolicInput::ArgPattern(pattern.into()));
+        let mut inputs: Vec<_> = positions("sym_file").zip(self.sym_file.iter().cloned()).collect();
+        inputs.extend(positions("sym_arg").zip(self.sym_arg.iter().copied().map(SymbolicInput::Arg)));
+        inputs.extend(positions("sym_arg_pattern").zip(patterns));
+        for (position, &[min, max, size]) in positions("sym_args").step_by(3).zip(self.sym_args.as_chunks().0) {
+            if min > max {
+                return Err(format!("--sym-args: MIN ({min}) is more than MAX ({max})").into());
+            }
+            inputs.push((position, SymbolicInput::Args { min, max, size }));
+        }
+        inputs.sort_by_key(|&(position, _)| position);
+        Ok(inputs.into_iter().map(|(_, input)| input).collect())
+    }
+}
+
+fn not_empty() -> impl TypedValueParser<Value = OsString> {
+    OsStringValueParser::new().try_map(|text| if text.is_empty() { Err("it must not be empty") } else { Ok(text) })
+}
+
+fn one_worker(text: &str) -> Result<u32> {
+    if text.parse::<u32>()? == 1 { Ok(1) } else { Err("this version runs with one worker only".into()) }
+}
+
+fn symbolic_file(text: &str) -> Result<SymbolicInput> {
+    let (path, size) = text.rsplit_once(':').filter(|(path, _)| !path.is_empty()).ok_or("expected PATH:N")?;
+    Ok(SymbolicInput::File { path: path.to_owned(), size: size.parse()? })
+}
+
+fn variable(text: OsString) -> Result<(String, Text)> {
+    let bytes = text.as_encoded_bytes();
+    let equals = bytes.iter().position(|&byte| byte == b'=').filter(|&at| at > 0).ok_or("expected KEY=VALUE")?;
+    Ok((str::from_utf8(&bytes[..equals])?.to_owned(), Text::from_bytes(&bytes[equals + 1..])))
+}
+
+fn stub(text: &str) -> Result<(Location, u64)> {
+    let (place, value) = text.rsplit_once('=').ok_or("expected PLACE=VALUE")?;
+    let value = match value.strip_prefix("0x") {
+        Some(_) => address(value)?,
+        None if value.starts_with('-') => value.parse::<i64>()?.cast_unsigned(),
+        None => value.parse()?,
+    };
+    Ok((place.parse()?, value))
+}
+
+fn address(text: &str) -> std::result::Result<u64, ParseIntError> {
+    u64::from_str_radix(text.strip_prefix("0x").unwrap_or(text), 16)
+}
+
+pub fn seconds(text: &str) -> Result<Duration> {
+    const A_CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
+    let seconds: f64 = text.parse()?;
+    if seconds > 0.0 { Ok(Duration::from_secs_f64(seconds.min(A_CENTURY))) } else { Err("it must be above 0".into()) }
+}

@@ -1,0 +1,251 @@
+//! Everything that decides what a run does, and the executor that it describes.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+
+use serde::{Deserialize, Serialize};
+
+use super::{RunError, Test, Text};
+use crate::explore::Strategy;
+use crate::{Charset, Executor, Goal, Limits, Location, Program, Start};
+
+/// How many bytes of standard input are symbolic when a run is given no input at all.
+pub const DEFAULT_SYMBOLIC_STDIN: usize = 16;
+
+/// Stands among the arguments for the next symbolic argument or file.
+const PLACEHOLDER: &[u8] = b"@@";
+const LARGEST_STDIN_FILE: u64 = 256 << 20;
+
+/// The configuration of a run. Its defaults are those of `s2e run`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunConfig {
+    /// The program, which is looked up in `PATH` like any command.
+    pub program: Text,
+    /// Its concrete arguments. `@@` stands for the next of `symbolic`.
+    pub args: Vec<Text>,
+    /// Its whole environment.
+    pub env: BTreeMap<String, Text>,
+    /// Its standard input. `None` is empty if `symbolic` has anything, and else [`DEFAULT_SYMBOLIC_STDIN`] bytes.
+    pub stdin: Option<Stdin>,
+    /// Symbolic arguments and files. The arguments that no `@@` takes come last.
+    pub symbolic: Vec<SymbolicInput>,
+    /// The values that symbolic bytes may have.
+    pub charset: Charset,
+    /// Functions that return a value at once.
+    pub stubs: Vec<(Location, u64)>,
+    /// Where to start, instead of at the entry point.
+    pub start_at: Option<Location>,
+    /// The address at which a disassembler loaded the program, if the locations here come from one.
+    pub base: Option<u64>,
+    /// The run ends with the first path that meets one of these.
+    pub find: Vec<Goal>,
+    /// Paths that meet one of these are dropped.
+    pub avoid: Vec<Goal>,
+    /// When to give up.
+    pub limits: Limits,
+    /// The order in which paths are explored.
+    pub search: Strategy,
+    /// Where the results go. `None` is a new `s2e-out-N`, with the link `s2e-last`.
+    pub output_dir: Option<Text>,
+}
+
+/// Where standard input comes from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stdin {
+    /// This many symbolic bytes.
+    Symbolic(usize),
+    /// Fixed text in which each `?` is a symbolic byte.
+    Pattern(Text),
+    /// The content of a file.
+    File(Text),
+}
+
+/// A symbolic argument or file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SymbolicInput {
+    /// One argument of up to this many bytes.
+    Arg(usize),
+    /// A varying number of arguments.
+    Args {
+        /// The fewest.
+        min: usize,
+        /// The most.
+        max: usize,
+        /// The most bytes in each.
+        size: usize,
+    },
+    /// One argument of fixed text in which each `?` is a symbolic byte.
+    ArgPattern(Text),
+    /// A file.
+    File {
+        /// Where the program finds it.
+        path: String,
+        /// Its length.
+        size: usize,
+    },
+}
+
+/// A position among the arguments, once each `@@` has been replaced.
+#[derive(Debug, PartialEq)]
+enum Slot<'a> {
+    Concrete(Text),
+    Symbolic(&'a SymbolicInput),
+}
+
+impl RunConfig {
+    /// The default run of a program.
+    pub fn new(program: impl Into<Text>) -> Self {
+        Self { program: program.into(), ..Self::default() }
+    }
+
+    /// Whether no input was chosen, so that standard input is symbolic by default.
+    pub fn uses_default_input(&self) -> bool {
+        self.stdin.is_none() && self.symbolic.is_empty()
+    }
+
+    /// The option, if any, that makes the run differ from the real program, so that it cannot be replayed.
+    pub fn alteration(&self) -> Option<&'static str> {
+        (!self.stubs.is_empty()).then_some("--stub").or(self.start_at.is_some().then_some("--start-at"))
+    }
+
+    /// The paths of the symbolic files.
+    pub fn symbolic_files(&self) -> impl Iterator<Item = &str> {
+        self.symbolic.iter().filter_map(SymbolicInput::file)
+    }
+
+    /// The executor that carries out this run of `program`.
+    pub fn executor(&self, program: &Program) -> Result<Executor, RunError> {
+        let locate = |location: &Location| match self.base {
+            Some(base) => location.rebased(base, program),
+            None => location.clone(),
+        };
+        let goal = |goal: &Goal| match goal {
+            Goal::Reach(location) => Goal::Reach(locate(location)),
+            other => other.clone(),
+        };
+
+        let mut start = self.with_inputs(program.start().charset(self.charset))?;
+        if let Some(location) = &self.start_at {
+            start = start.start_at(locate(location));
+        }
+        let mut executor = Executor::from_states(start.build_all()?).search(self.search).limits(self.limits);
+        for (location, value) in &self.stubs {
+            executor = executor.stub(locate(location), *value)?;
+        }
+        executor = self.find.iter().map(goal).try_fold(executor, Executor::find)?;
+        Ok(self.avoid.iter().map(goal).try_fold(executor, Executor::avoid)?)
+    }
+
+    /// The parts of a test that the solver chose, each with a name such as `stdin`, `file1` or `arg2`.
+    pub fn inputs<'a>(&self, test: &'a Test) -> Vec<(String, &'a [u8])> {
+        let mut inputs = Vec::new();
+        if self.uses_default_input() || matches!(self.stdin, Some(Stdin::Symbolic(_) | Stdin::Pattern(_))) {
+            inputs.push(("stdin".to_owned(), &test.stdin.0[..]));
+        }
+        inputs.extend(test.files.values().zip(1..).map(|(file, number)| (format!("file{number}"), &file.0[..])));
+
+        // The number of symbolic arguments can vary, so they are found by counting from both ends.
+        let slots = self.slots().unwrap_or_default();
+        let concrete = |slot: &&Slot| matches!(slot, Slot::Concrete(_));
+        let leading = slots.iter().take_while(concrete).count();
+        let end = test.args.len().saturating_sub(slots.iter().rev().take_while(concrete).count());
+        let args = test.args.iter().zip(1..).take(end).skip(leading);
+        inputs.extend(args.map(|(arg, number)| (format!("arg{number}"), &arg.0[..])));
+        inputs
+    }
+
+    fn with_inputs(&self, mut start: Start) -> Result<Start, RunError> {
+        for slot in self.slots()? {
+            start = match slot {
+                Slot::Concrete(text) => start.arg(text.0),
+                Slot::Symbolic(SymbolicInput::Arg(size)) => start.symbolic_arg(*size),
+                Slot::Symbolic(SymbolicInput::Args { min, max, size }) => start.symbolic_args(*min, *max, *size),
+                Slot::Symbolic(SymbolicInput::ArgPattern(pattern)) => start.arg_pattern(pattern.bytes()),
+                Slot::Symbolic(SymbolicInput::File { path, .. }) => start.arg(path),
+            };
+        }
+        for input in &self.symbolic {
+            if let SymbolicInput::File { path, size } = input {
+                start = start.symbolic_file(path, *size);
+            }
+        }
+        for (key, value) in &self.env {
+            start = start.env(key, &value.0);
+        }
+        Ok(match &self.stdin {
+            Some(Stdin::Symbolic(size)) => start.symbolic_stdin(*size),
+            Some(Stdin::Pattern(pattern)) => start.stdin_pattern(pattern.bytes()),
+            Some(Stdin::File(path)) => start.stdin(read_stdin(path).map_err(RunError::reading(path.path()))?),
+            None if self.uses_default_input() => start.symbolic_stdin(DEFAULT_SYMBOLIC_STDIN),
+            None => start,
+        })
+    }
+
+    fn slots(&self) -> Result<Vec<Slot<'_>>, RunError> {
+        let mut inputs = self.symbolic.iter().peekable();
+        let mut slots = Vec::new();
+        for arg in &self.args {
+            let bytes = arg.bytes();
+            let placeholder = bytes.windows(PLACEHOLDER.len()).position(|window| window == PLACEHOLDER);
+            // A file's name can also be part of an argument, as in `--input=@@`.
+            if let Some(at) = placeholder
+                && let Some(path) = inputs.next_if(|input| input.file().is_some()).and_then(SymbolicInput::file)
+            {
+                let parts = [&bytes[..at], path.as_bytes(), &bytes[at + PLACEHOLDER.len()..]];
+                slots.push(Slot::Concrete(Text::from_bytes(parts.concat())));
+            } else if bytes == PLACEHOLDER {
+                slots.push(Slot::Symbolic(inputs.next().ok_or(RunError::UnusedPlaceholder)?));
+            } else {
+                slots.push(Slot::Concrete(arg.clone()));
+            }
+        }
+        slots.extend(inputs.filter(|input| input.file().is_none()).map(Slot::Symbolic));
+        Ok(slots)
+    }
+}
+
+impl SymbolicInput {
+    fn file(&self) -> Option<&str> {
+        match self {
+            Self::File { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+}
+
+fn read_stdin(path: &Text) -> io::Result<Vec<u8>> {
+    let mut content = Vec::new();
+    if File::open(path.path())?.take(LARGEST_STDIN_FILE + 1).read_to_end(&mut content)? as u64 > LARGEST_STDIN_FILE {
+        return Err(io::Error::other(format!("standard input is limited to {} MiB", LARGEST_STDIN_FILE >> 20)));
+    }
+    Ok(content)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placeholders_take_the_symbolic_inputs_in_order() {
+        let file = |path: &str| SymbolicInput::File { path: path.into(), size: 1 };
+        let config = RunConfig {
+            args: ["@@", "a@@", "@@", "-x", "--in=@@.bin"].map(Text::from).into(),
+            symbolic: vec![file("f"), SymbolicInput::Arg(1), file("g"), file("h"), SymbolicInput::Arg(2)],
+            ..RunConfig::default()
+        };
+        let concrete = |text: &str| Slot::Concrete(text.into());
+        let expected = [
+            concrete("f"),
+            concrete("a@@"),
+            Slot::Symbolic(&SymbolicInput::Arg(1)),
+            concrete("-x"),
+            concrete("--in=g.bin"),
+            Slot::Symbolic(&SymbolicInput::Arg(2)),
+        ];
+        assert_eq!(config.slots().unwrap(), expected);
+    }
+}

@@ -1,0 +1,194 @@
+//! One line of `tests.jsonl`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Inert;
+use crate::TestCase;
+use crate::ending::StopReason;
+
+/// The input that leads down one path, and what the program does on it.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Test {
+    /// Tests are numbered from 0 as their paths end.
+    pub id: u64,
+    /// How the path ended.
+    pub outcome: TestOutcome,
+    /// All of standard input.
+    pub stdin: Hex,
+    /// All of argv but `argv[0]`.
+    pub args: Vec<Hex>,
+    /// The symbolic files, by path.
+    pub files: BTreeMap<String, Hex>,
+    /// What the program writes to standard output.
+    pub stdout: Hex,
+    /// What the program writes to standard error.
+    pub stderr: Hex,
+}
+
+/// How a test's path ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum TestOutcome {
+    /// The program exited.
+    Exit {
+        /// Its exit code.
+        code: u8,
+    },
+    /// A signal killed the program.
+    Signal {
+        /// Its name, such as `SIGSEGV`.
+        signal: String,
+        /// The instruction at which it happened, as an address in the running process.
+        address: u64,
+        /// Whether the input can send a jump almost anywhere.
+        controls_pc: bool,
+        /// The id of the first test with the same crash.
+        crash: u64,
+        /// More about it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+    },
+    /// The function that the run started at returned.
+    Returned,
+    /// The engine did not follow the path to its end.
+    Stopped {
+        /// Why.
+        reason: StopReason,
+        /// Where, as an address in the running process.
+        address: u64,
+        /// More about it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        detail: Option<String>,
+    },
+}
+
+impl fmt::Display for TestOutcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let detail = match self {
+            Self::Exit { code } => return write!(f, "exit {code}"),
+            Self::Returned => return f.write_str("returned"),
+            Self::Signal { signal, address, detail, .. } => {
+                write!(f, "{} at {address:#x}", Inert(signal))?;
+                detail
+            }
+            Self::Stopped { reason, address, detail } => {
+                write!(f, "stopped at {address:#x}: {reason}")?;
+                detail
+            }
+        };
+        detail.iter().try_for_each(|detail| write!(f, " ({})", Inert(detail)))
+    }
+}
+
+/// Bytes that JSON holds as hexadecimal digits.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Hex(pub Vec<u8>);
+
+impl TryFrom<String> for Hex {
+    type Error = &'static str;
+
+    fn try_from(digits: String) -> Result<Self, Self::Error> {
+        let digit = |byte: &u8| char::from(*byte).to_digit(16);
+        let bytes = digits.as_bytes().chunks(2).map(|pair| Some((digit(&pair[0])? << 4 | digit(pair.get(1)?)?) as u8));
+        bytes.collect::<Option<_>>().map(Self).ok_or("expected pairs of hexadecimal digits")
+    }
+}
+
+impl Test {
+    pub(super) fn new(id: u64, outcome: TestOutcome, case: TestCase) -> Self {
+        let file = |(path, content): (PathBuf, _)| (path.to_string_lossy().into_owned(), Hex(content));
+        Self {
+            id,
+            outcome,
+            stdin: Hex(case.stdin),
+            args: case.args.into_iter().map(Hex).collect(),
+            files: case.files.into_iter().map(file).collect(),
+            stdout: Hex(case.stdout),
+            stderr: Hex(case.stderr),
+        }
+    }
+
+    /// Appends the test's line. This is written out by hand because a path can cost less than serde's escaping of it.
+    pub(super) fn write_line(&self, line: &mut Vec<u8>) {
+        line.extend_from_slice(b"{\"id\":");
+        json(line, &self.id);
+        line.extend_from_slice(b",\"outcome\":");
+        json(line, &self.outcome);
+        hex(line, b",\"stdin\":", &self.stdin);
+        line.extend_from_slice(b",\"args\":[");
+        for (index, arg) in self.args.iter().enumerate() {
+            hex(line, separator(index), arg);
+        }
+        line.extend_from_slice(b"],\"files\":{");
+        for (index, (path, content)) in self.files.iter().enumerate() {
+            line.extend_from_slice(separator(index));
+            json(line, path);
+            hex(line, b":", content);
+        }
+        hex(line, b"},\"stdout\":", &self.stdout);
+        hex(line, b",\"stderr\":", &self.stderr);
+        line.extend_from_slice(b"}\n");
+    }
+}
+
+fn separator(index: usize) -> &'static [u8] {
+    if index == 0 { b"" } else { b"," }
+}
+
+fn json(line: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(line, value).expect("numbers and strings can be written to memory");
+}
+
+#[inline]
+fn hex(line: &mut Vec<u8>, prefix: &[u8], bytes: &Hex) {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    line.extend_from_slice(prefix);
+    line.push(b'"');
+    line.extend(bytes.0.iter().flat_map(|&byte| [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]));
+    line.push(b'"');
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line(test: &Test) -> String {
+        let mut line = Vec::new();
+        test.write_line(&mut line);
+        String::from_utf8(line).unwrap()
+    }
+
+    #[test]
+    fn lines_keep_their_documented_form() {
+        let documented = r#"{"id":0,"outcome":{"kind":"exit","code":42},"stdin":"6b","args":[],"files":{},"stdout":"6f6b0a","stderr":""}"#;
+        let test: Test = serde_json::from_str(documented).unwrap();
+        assert_eq!(test.stdout.0, b"ok\n");
+        assert_eq!(line(&test).strip_suffix('\n'), Some(documented));
+    }
+
+    #[test]
+    fn any_bytes_and_names_are_read_back() {
+        let test = Test {
+            id: u64::MAX,
+            outcome: TestOutcome::Stopped { reason: StopReason::Hang, address: 1, detail: Some("\"\n".into()) },
+            stdin: Hex((0..=255).collect()),
+            args: vec![Hex::default(), Hex(vec![0xff])],
+            files: [("a\"\\b".into(), Hex(vec![0])), ("é".into(), Hex::default())].into(),
+            stdout: Hex::default(),
+            stderr: Hex(vec![1]),
+        };
+        assert_eq!(serde_json::from_str::<Test>(&line(&test)).unwrap(), test);
+    }
+
+    #[test]
+    fn broken_hex_is_refused() {
+        for digits in ["6", "6g", "+1", "é"] {
+            assert!(Hex::try_from(digits.to_owned()).is_err(), "{digits}");
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Claims an output folder and fills it.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::folder::{CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, test_file};
+use super::journal::Journal;
+use super::{Crash, Inert, Manifest, RunError, Summary, Test};
+
+const LAST_RUN: &str = "s2e-last";
+
+pub(super) struct Writer {
+    folder: PathBuf,
+    tests: Journal,
+    manifest: Manifest,
+    /// The folders that did not exist before, innermost first.
+    created: Vec<PathBuf>,
+    needs_link: bool,
+}
+
+impl Writer {
+    pub(super) fn create(manifest: Manifest) -> Result<Self, RunError> {
+        let (folder, created) = match &manifest.config.output_dir {
+            Some(folder) => (folder.path().to_owned(), create_chosen(folder.path())?),
+            None => create_numbered().map(|folder| (folder.clone(), vec![folder]))?,
+        };
+        let path = folder.join(TESTS);
+        let tests = File::create_new(&path).and_then(Journal::new).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => RunError::Occupied(folder.clone()),
+            _ => RunError::writing(&path)(error),
+        })?;
+        let writer = Self { folder, tests, needs_link: manifest.config.output_dir.is_none(), manifest, created };
+        writer.lay_out().inspect_err(|_| writer.abandon(false))?;
+        Ok(writer)
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(super) fn add_test(&mut self, test: &Test) -> Result<(), RunError> {
+        self.link();
+        self.tests.append(|line| test.write_line(line)).map_err(|error| self.tests_failed(error))
+    }
+
+    pub(super) fn add_to_corpus(&self, test: &Test) -> Result<(), RunError> {
+        self.write_inputs(CORPUS, test)
+    }
+
+    pub(super) fn add_crash(&self, test: &Test, crash: &Crash) -> Result<(), RunError> {
+        self.write_inputs(CRASHES, test)?;
+        let frames = crash.backtrace.iter().enumerate().map(|(depth, place)| format!("#{depth} {}\n", Inert(place)));
+        let text = format!("{}\n{}", test.outcome, frames.collect::<String>());
+        write(&test_file(&self.folder.join(CRASHES), test.id, "backtrace"), text.as_bytes())
+    }
+
+    pub(super) fn finish(&mut self, summary: &Summary) -> Result<(), RunError> {
+        self.link();
+        self.tests.flush().map_err(|error| self.tests_failed(error))?;
+        self.write_json(SUMMARY, summary)
+    }
+
+    /// Ends a run that failed: keeps its tests, or takes the folder back if there are none.
+    pub(super) fn abandon(&self, has_tests: bool) {
+        if has_tests {
+            _ = self.tests.flush();
+            return;
+        }
+        for file in [TESTS, MANIFEST] {
+            _ = fs::remove_file(self.folder.join(file));
+        }
+        for folder in [CORPUS, CRASHES].map(|name| self.folder.join(name)).iter().chain(&self.created) {
+            _ = fs::remove_dir(folder);
+        }
+    }
+
+    fn lay_out(&self) -> Result<(), RunError> {
+        for folder in [CORPUS, CRASHES].map(|name| self.folder.join(name)) {
+            fs::create_dir(&folder).map_err(RunError::writing(&folder))?;
+        }
+        self.write_json(MANIFEST, &self.manifest)
+    }
+
+    /// Points `s2e-last` here. It waits for the first result, so that a run that fails to start leaves it alone.
+    fn link(&mut self) {
+        if std::mem::take(&mut self.needs_link) {
+            if Path::new(LAST_RUN).is_symlink() {
+                _ = fs::remove_file(LAST_RUN);
+            }
+            // The link is a convenience, which must not cost the run on a file system that has none.
+            _ = std::os::unix::fs::symlink(&self.folder, LAST_RUN);
+        }
+    }
+
+    fn write_inputs(&self, name: &str, test: &Test) -> Result<(), RunError> {
+        let folder = self.folder.join(name);
+        let inputs = self.manifest.config.inputs(test);
+        inputs.iter().try_for_each(|(part, bytes)| write(&test_file(&folder, test.id, part), bytes))
+    }
+
+    fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), RunError> {
+        let path = self.folder.join(name);
+        let text = serde_json::to_string_pretty(value).map_err(RunError::writing(&path))? + "\n";
+        write(&path, text.as_bytes())
+    }
+
+    fn tests_failed(&self, error: io::Error) -> RunError {
+        RunError::writing(&self.folder.join(TESTS))(error)
+    }
+}
+
+/// Makes sure that the folder exists and has no results. Returns the folders that this took.
+fn create_chosen(folder: &Path) -> Result<Vec<PathBuf>, RunError> {
+    let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
+    fs::create_dir_all(folder).map_err(RunError::writing(folder))?;
+    if [MANIFEST, SUMMARY, CORPUS, CRASHES].iter().any(|name| folder.join(name).symlink_metadata().is_ok()) {
+        return Err(RunError::Occupied(folder.to_owned()));
+    }
+    Ok(missing)
+}
+
+fn create_numbered() -> Result<PathBuf, RunError> {
+    let mut number = 0;
+    loop {
+        let folder = PathBuf::from(format!("s2e-out-{number}"));
+        match fs::create_dir(&folder) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => number += 1,
+            result => return result.map(|()| folder.clone()).map_err(RunError::writing(&folder)),
+        }
+    }
+}
+
+fn write(path: &Path, content: &[u8]) -> Result<(), RunError> {
+    fs::write(path, content).map_err(RunError::writing(path))
+}
