@@ -189,6 +189,38 @@ impl Formulas {
         }
     }
 
+    /// Formulas in which a few operands recur in the ways that rules look for, and that chance would rarely build.
+    pub fn idioms(&mut self, width: u32) {
+        use BinaryOp::*;
+        let operands = [(); 3].map(|()| {
+            let depth = self.rng.u32(..2);
+            self.random(width, depth)
+        });
+        let [x, y, z, w] = [(); 4].map(|()| self.one_of(&operands));
+        let [zero, count, any] =
+            [0, self.rng.u32(..=width).into(), self.number(width)].map(|value| self.constant(value, width));
+        let (shifted, scaled, quotient) =
+            (self.binary(Shl, x, count), self.binary(Mul, x, any), self.binary(UDiv, x, any));
+        let (multiple, rescaled) = (self.binary(Mul, quotient, any), self.binary(Shl, scaled, count));
+        let (order, other_order) = (self.one_of(&COMPARISONS), self.one_of(&COMPARISONS));
+        let conditions = [self.binary(order, x, y), self.binary(other_order, z, w)]
+            .map(|it| if self.rng.bool() { self.not(it) } else { it });
+        for op in [And, Or, Xor] {
+            self.binary(op, conditions[0], conditions[1]);
+        }
+        let [first, second] = [(); 2].map(|()| self.one_of(&[Add, Add, Sub, Xor, And, Or]));
+        let choice = self.push(Op::Ite, width, [conditions[0], z, w]);
+        let parts =
+            [y, shifted, scaled, multiple, rescaled, choice, self.binary(first, x, y), self.binary(second, z, w)];
+        for part in parts {
+            let (op, other) = (self.one_of(&[Add, Sub, Sub, Xor, And, Or]), self.one_of(&[x, x, parts[6], parts[7]]));
+            for value in [part, self.binary(op, part, other), self.binary(op, other, part)] {
+                let constant = self.one_of(&[zero, zero, any]);
+                self.binary(Eq, value, constant);
+            }
+        }
+    }
+
     pub fn condition(&mut self, depth: u32) -> Id {
         let logic = depth > 0 && self.rng.u8(..4) == 0;
         let condition = if logic {

@@ -6,8 +6,12 @@ use proptest::prelude::any;
 
 use super::for_all;
 use super::formula::{COMPARISONS, Formulas, Id};
-use crate::expr::flat::Op;
-use crate::expr::{BinaryOp, Model, Term};
+use crate::expr::byte_set::ByteSet;
+use crate::expr::flat::{Flat, Op};
+use crate::expr::{BinaryOp, Model, Term, mask};
+use crate::solver::problem::Problem;
+use crate::solver::ranges::Ranges;
+use crate::solver::stages::narrow::narrow;
 use crate::solver::{Answer, Constraints, Solver, Statistics};
 
 /// Branches on each condition in turn. Gives the constraints at the end, and the conditions as written.
@@ -134,6 +138,33 @@ fn answers_on_checksums_agree_with_boolector() {
         formulas.binary(BinaryOp::Eq, sum, wanted)
     });
     assert!(counts.linear > 0, "{counts:?}");
+}
+
+#[test]
+fn narrowing_keeps_every_solution() {
+    let narrowed = std::cell::Cell::new(0);
+    for_all(6000, any::<u64>(), |seed| {
+        let mut formulas = Formulas::new(seed, 3, &[1, 4, 8, 8, 16, 32]);
+        formulas.operations =
+            &[BinaryOp::Mul, BinaryOp::Mul, BinaryOp::And, BinaryOp::Xor, BinaryOp::LShr, BinaryOp::URem];
+        let width = formulas.one_of(formulas.widths);
+        let roots = vec![formulas.random(width, 3), formulas.condition(2)];
+        // The domains and goals are drawn around one assignment, which is therefore a solution.
+        let model = formulas.model();
+        let (values, solution) = (formulas.values(&model), [0, 1, 2].map(|id| model.get(id) as u8));
+        let mut slack = || formulas.one_of(&[0, 1, 5, 40, 255]);
+        let domains =
+            solution.map(|value| ByteSet::range(value.saturating_sub(slack()), value.saturating_add(slack())));
+        let (value, truth) = (values[roots[0] as usize], values[roots[1] as usize]);
+        let near = Ranges::between(value.saturating_sub(slack().into()), (value + u64::from(slack())).min(mask(width)));
+        let flat = Flat { roots, ..formulas.written };
+        let mut problem =
+            Problem { flat, goals: vec![near, Ranges::only(truth)], domains: domains.into(), start: solution.into() };
+        let facts = narrow(&mut problem).expect("there is a solution");
+        assert!(problem.is_solved_by(&solution) && facts.iter().zip(values).all(|(facts, value)| facts.allows(value)));
+        narrowed.set(narrowed.get() + u32::from(problem.domains != domains));
+    });
+    assert!(narrowed.get() > 500);
 }
 
 #[test]

@@ -46,6 +46,8 @@ fn check_values_and_facts(seed: u64, widths: &'static [u32]) {
     for _ in 0..4 {
         formulas.condition(4);
     }
+    let width = formulas.one_of(widths);
+    formulas.idioms(width);
     for _ in 0..8 {
         let model = formulas.model();
         let (expected, together) = (formulas.values(&model), model.eval_all(&formulas.terms));
