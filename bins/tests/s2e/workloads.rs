@@ -1,0 +1,109 @@
+//! Whole programs, explored to the end and replayed.
+//!
+//! The programs in `examples/programs/core` say in their first lines what must hold:
+//!
+//! - `// run: OPTIONS` gives the options for `s2e run`;
+//! - `// outcomes: 0 SIGSEGV` lists the exit codes and signals that the tests must have, and there must be no others;
+//! - `// paths: N` allows at most N paths;
+//! - `// complete: no` says that the run cannot be complete;
+//! - `// skip: BUILD` names a build in which the program means something else.
+
+use std::{env, fs, io};
+
+use crate::support::Shell;
+
+fn check(name: &str, build: &str, compiler: &str) {
+    let source = s2e_examples::source(format!("core/{name}.c"));
+    let text = fs::read_to_string(&source).unwrap();
+    let setting = |key: &str| text.lines().find_map(|line| line.strip_prefix(&format!("// {key}: ")));
+    if setting("skip") == Some(build) {
+        return;
+    }
+    let program = match s2e_examples::compile_with(&format!("{compiler} -w"), source) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && env::var_os("CI").is_none_or(|ci| ci != "true") => {
+            // Written past the test harness, which hides what a passing test prints.
+            return io::Write::write_all(&mut io::stderr(), format!("skipped {name}: {error}\n").as_bytes()).unwrap();
+        }
+        compiled => compiled.unwrap(),
+    };
+
+    let shell = Shell::new();
+    let outcomes: Vec<_> = setting("outcomes").unwrap().split(' ').collect();
+    let crashes = outcomes.iter().any(|outcome| outcome.starts_with("SIG"));
+    shell.run(setting("run").unwrap(), &program).exits(crashes.into());
+    if setting("complete") == Some("no") {
+        assert_eq!(shell.summary()["complete"], false);
+        assert!(outcomes.iter().all(|outcome| shell.outcomes().contains(*outcome)), "{:?}", shell.outcomes());
+        shell.assert_replays();
+    } else {
+        shell.assert_proved(&outcomes);
+    }
+    if let Some(most) = setting("paths") {
+        assert!(shell.tests().len() <= most.parse().unwrap(), "{} paths", shell.tests().len());
+    }
+}
+
+macro_rules! builds {
+    ($name:ident: $($build:ident = $compiler:literal,)*) => {
+        mod $name {
+            $(#[test]
+            fn $build() {
+                super::check(stringify!($name), stringify!($build), $compiler);
+            })*
+        }
+    };
+}
+
+macro_rules! workloads {
+    ($($name:ident)*) => {
+        $(builds! { $name:
+            o0 = "gcc -O0",
+            o2 = "gcc -O2",
+            hardened = "gcc -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection -no-pie -Wl,-z,now -s",
+            r#static = "gcc -O2 -static",
+            static_pie = "gcc -O1 -static-pie",
+            musl = "musl-gcc -O2 -static",
+        })*
+
+        #[test]
+        fn every_workload_is_listed() {
+            let files = fs::read_dir(s2e_examples::source("core")).unwrap();
+            assert_eq!(files.count(), [$(stringify!($name)),*].len());
+        }
+    };
+}
+
+workloads! {
+    arguments canary crashes deep_expression divide far_table file_header flags hijack nested_tables scanf_key startup
+    symbolic_store vector
+}
+
+#[test]
+fn the_systems_echo() {
+    let shell = Shell::new();
+    shell.run("--sym-arg 3", "echo").exits(0);
+    shell.assert_proved(&["0"]);
+    assert!(shell.tests().iter().any(|test| test["stdout"] == ""), "-n prints nothing");
+}
+
+#[test]
+fn the_systems_expr() {
+    let shell = Shell::new();
+    shell.run_with("--sym-arg 2", "expr", &["7", "+"]).exits(0);
+    shell.assert_proved(&["0", "1", "2"]);
+    assert_eq!(crate::support::bytes(&shell.test("1")["args"][2]), b"-7");
+}
+
+#[test]
+fn every_searcher_finds_the_same_paths_and_repeats_itself_exactly() {
+    let program = s2e_examples::compile_with("cc -O2 -DSIZE=5", "speed/sort.c").unwrap();
+    let shell = Shell::new();
+    for search in ["dfs", "bfs", "random-path", "coverage"] {
+        let [first, second] = [(); 2].map(|()| {
+            shell.run(&format!("--sym-stdin 5 --search {search}"), &program).exits(0);
+            shell.read("s2e-last/tests.jsonl")
+        });
+        assert_eq!(first, second, "{search}");
+        assert_eq!(first.lines().count(), 120, "{search} finds each order of five bytes");
+    }
+}
