@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::runner::Runner;
 use crate::ending::{Outcome, StopReason};
 use crate::expr::Term;
-use crate::linux::Location;
+use crate::linux::{Location, Machine};
 use crate::path::{Decider, Interrupt};
 use crate::solver::Solver;
 use crate::state::State;
@@ -32,6 +32,8 @@ pub enum Verdict {
 pub struct Context<'a> {
     state: &'a mut State,
     solver: &'a mut Solver,
+    /// The machine and the number of variables from before the first change. A hook that only looks copies nothing.
+    undo: &'a mut Option<(Machine, u32)>,
 }
 
 impl Context<'_> {
@@ -42,6 +44,7 @@ impl Context<'_> {
 
     /// The state, to change it.
     pub fn state_mut(&mut self) -> &mut State {
+        self.undo.get_or_insert_with(|| (self.state.machine.clone(), self.state.variables));
         self.state
     }
 
@@ -152,10 +155,14 @@ impl Hooks {
             state.progress.hooked_at = Some(state.progress.instructions);
             return Ok(());
         };
-        let before = (state.machine.clone(), state.variables);
-        let result = self.run_each(here, state, runner);
+        let mut undo = None;
+        let result = self.run_each(here, state, runner, &mut undo);
         match result {
-            Err(Interrupt::Fork(_)) => (state.machine, state.variables) = before,
+            Err(Interrupt::Fork(_)) => {
+                if let Some(before) = undo {
+                    (state.machine, state.variables) = before;
+                }
+            }
             // A hook that sends the path elsewhere counts as an instruction, so that limits end a loop of hooks.
             Ok(()) if state.pc() != address => state.progress.instructions += 1,
             _ => state.progress.hooked_at = Some(state.progress.instructions),
@@ -163,13 +170,19 @@ impl Hooks {
         result
     }
 
-    fn run_each(&mut self, bindings: &[Binding], state: &mut State, runner: &mut Runner) -> Result<(), Interrupt> {
+    fn run_each(
+        &mut self,
+        bindings: &[Binding],
+        state: &mut State,
+        runner: &mut Runner,
+        undo: &mut Option<(Machine, u32)>,
+    ) -> Result<(), Interrupt> {
         let address = state.pc();
         for &binding in bindings {
             match binding {
                 Binding::Resolver(_) => self.follow_resolver(state, address, runner),
                 Binding::Hook(number) => {
-                    match self.hooks[number].1(&mut Context { state, solver: &mut runner.solver })? {
+                    match self.hooks[number].1(&mut Context { state, solver: &mut runner.solver, undo })? {
                         Verdict::Continue => {}
                         Verdict::Return(value) => state.return_from_call(value, &mut runner.solver)?,
                         Verdict::Stop => return Err(Outcome::Stopped(StopReason::Hook).into()),

@@ -154,7 +154,11 @@ impl HotCode {
             };
             for next in onward.into_iter().flat_map(|address| code.at(address)).collect::<Vec<_>>() {
                 let candidate = &mut code.blocks[next];
-                if candidate.runs >= least_runs && can_compile(candidate, cpu) && seen.insert(next) {
+                if candidate.runs >= least_runs
+                    && !candidate.watched
+                    && can_compile(candidate, cpu)
+                    && seen.insert(next)
+                {
                     waiting.push((candidate.runs, next));
                 }
             }
@@ -165,7 +169,6 @@ impl HotCode {
 
 fn can_compile(code: &mut Code, cpu: &Cpu) -> bool {
     matches!(code.block.exit, Exit::Jump(..) | Exit::Branch(..))
-        && !code.watched
         && !code.block.touched.meets(cpu.registers.symbolic())
         && code.is_fixed_in(cpu.memory)
 }
@@ -191,6 +194,8 @@ fn link<'a>(code: &'a CodeCache, blocks: &[BlockId]) -> Vec<Node<'a>> {
             .flat_map(|address| code.at(address))
             .filter_map(|id| positions.get(&id).copied())
             .collect();
+        // A watched block can only be the first, and is entered through the executor each time.
+        next.retain(|&next| !code.blocks[blocks[next]].watched);
         next.sort_unstable();
         next.dedup();
         Node { block: &this.block, next, is_entry: position == 0 || return_sites.contains(&this.block.address) }

@@ -44,6 +44,8 @@ pub(crate) struct Processor {
     code: CodeCache,
     interpreter: Interpreter,
     hot: HotCode,
+    /// Instructions since the last that touched a term. Between terms, compiled code does not pay for its entry.
+    concrete_streak: u64,
     /// Of all the instructions that it has run, those that ran compiled.
     pub compiled_instructions: u64,
 }
@@ -73,8 +75,6 @@ impl Processor {
             self.code.forget();
             self.hot.forget();
         }
-        // Instructions since the last that touched a term. Between terms, compiled code does not pay for its entry.
-        let mut concrete_streak = 0;
         let mut may_compile = true;
         loop {
             if budget.slice <= 0 || budget.retired >= budget.most_retired || cancel.load(Ordering::Relaxed) {
@@ -85,7 +85,7 @@ impl Processor {
                 return Halt::Watched;
             }
 
-            let is_concrete = concrete_streak >= self.hot.least_streak;
+            let is_concrete = self.concrete_streak >= self.hot.least_streak;
             if is_concrete
                 && may_compile
                 && let Some(left) = self.hot.run(&mut self.code, id, cpu, budget)
@@ -103,10 +103,10 @@ impl Processor {
             budget.retired += retired;
             may_compile = true;
             if ran.touched_terms {
-                concrete_streak = 0;
+                self.concrete_streak = 0;
                 budget.slice -= (retired * SYMBOLIC_COST) as i64;
             } else {
-                concrete_streak += retired;
+                self.concrete_streak += retired;
                 budget.slice -= (retired * INTERPRETED_COST) as i64;
                 if is_concrete {
                     self.hot.note_run(code, retired, ran.event.is_none().then_some(cpu.registers.pc));
