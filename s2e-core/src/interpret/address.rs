@@ -96,7 +96,9 @@ pub(super) fn load(
         && !table.holds_pointers(cpu.memory)
     {
         let value = Value::from(table.at(&window.index(address)));
-        if cpu.memory.is_constant(window.first..window.last + size as u64) {
+        // Whether it holds pointers could change with the mappings, and no decision may depend on the cache.
+        let is_never_pointers = size < 8 || table.concrete.iter().any(|value| value >> 47 != 0);
+        if is_never_pointers && cpu.memory.is_constant(window.first..window.last + size as u64) {
             tables.results(cpu.memory).insert(key, value.clone());
         }
         return Ok(value);

@@ -19,7 +19,7 @@ const HOT_RUNS: u32 = 256;
 /// Compiling an instruction takes about as long as interpreting this many.
 const COMPILE_COST: i64 = 800;
 /// What setting up Cranelift, and each region by itself, costs in the same unit.
-const FIRST_COST: i64 = 100_000;
+const FIRST_COST: i64 = 400_000;
 const REGION_COST: i64 = 8_000;
 const MOST_INSTRUCTIONS: usize = 600;
 /// The most regions that start at one block. They differ in the symbolic registers that they keep clear of.
