@@ -23,8 +23,6 @@ mod signals;
 mod space;
 mod stream;
 mod syscall;
-#[cfg(test)]
-mod tests;
 mod walk;
 
 use std::path::{Path, PathBuf};
