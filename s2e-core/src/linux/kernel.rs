@@ -96,7 +96,7 @@ impl Kernel {
         let streams =
             [(Body::Pipe(0), libc::O_RDONLY), (Body::Output(0), libc::O_WRONLY), (Body::Output(1), libc::O_WRONLY)];
         for (number, (body, flags)) in (0..).zip(streams) {
-            let entry = kernel.new_pipe_entry(body);
+            let entry = kernel.new_channel(body);
             kernel.open_as(number, entry, flags);
         }
         kernel
@@ -115,9 +115,11 @@ impl Kernel {
         START_TIME.saturating_add(self.elapsed)
     }
 
-    pub fn new_pipe_entry(&mut self, body: Body) -> Entry {
+    /// A new pipe or socket, as something to open.
+    pub fn new_channel(&mut self, body: Body) -> Entry {
+        let mode = if matches!(body, Body::Socket) { libc::S_IFSOCK | 0o777 } else { libc::S_IFIFO | 0o600 };
         let (identity, now) = (self.process.identity.clone(), self.now());
-        Entry::nameless(self.files_mut().new_node(None, libc::S_IFIFO | 0o600, body, &identity, now))
+        Entry::nameless(self.files_mut().new_node(None, mode, body, &identity, now))
     }
 }
 

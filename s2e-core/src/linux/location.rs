@@ -164,7 +164,7 @@ impl Location {
 /// The functions called `name`: the program's, or if it has none, those of all the libraries.
 fn functions<'a>(modules: &'a [Module], name: &str) -> Vec<(&'a Module, &'a Symbol)> {
     let among = |modules: &'a [Module]| -> Vec<_> {
-        let named = |module: &'a Module| module.image.symbols().named(name).into_iter().map(move |it| (module, it));
+        let named = |module: &'a Module| module.definitions(name).map(move |it| (module, it));
         modules.iter().flat_map(named).filter(|(_, symbol)| symbol.is_code).collect()
     };
     let (program, libraries) = modules.split_at(modules.len().min(1));

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::Machine;
-use super::elf::Image;
+use super::elf::{Image, Symbol};
 use super::error::printable;
 
 /// A program or library at the address where it is loaded.
@@ -62,7 +62,16 @@ impl Module {
     pub(super) fn is_called(&self, name: &str) -> bool {
         let is_short_for =
             |full: &str| full.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        *self.path == *Path::new(name) || is_short_for(&self.name())
+        *self.path == *Path::new(name)
+            || is_short_for(&self.name())
+            || self.image.symbols().own_name.as_deref().is_some_and(is_short_for)
+    }
+
+    /// The definitions of `name`. A dynamic loader has private copies of many functions of libc, which nobody means.
+    pub(super) fn definitions(&self, name: &str) -> impl Iterator<Item = &Symbol> + use<'_> {
+        let symbols = self.image.symbols();
+        let is_loader = symbols.own_name.as_ref().is_some_and(|name| name.starts_with("ld-"));
+        symbols.named(name).into_iter().filter(move |symbol| !(is_loader && symbol.is_local))
     }
 
     /// Describes the run-time `address` by the function and line of the instruction at `instruction`.
@@ -153,7 +162,7 @@ impl Machine {
     /// The run-time address of a function or variable, from the first module that defines it.
     pub fn symbol_address(&self, name: &str) -> Option<u64> {
         self.modules().iter().find_map(|module| {
-            let symbol = module.image.symbols().named(name).into_iter().min_by_key(|symbol| symbol.is_local)?;
+            let symbol = module.definitions(name).min_by_key(|symbol| symbol.is_local)?;
             Some(module.at_run_time(symbol.address))
         })
     }

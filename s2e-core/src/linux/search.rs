@@ -73,7 +73,7 @@ impl Linked {
 
     fn explain_symbol(&self, name: &str) -> Option<String> {
         let (program, symbols) = (self.program().name(), self.program().image.symbols());
-        if let Some(module) = self.modules.iter().find(|module| !module.image.symbols().named(name).is_empty()) {
+        if let Some(module) = self.modules.iter().find(|module| module.definitions(name).next().is_some()) {
             return Some(format!("it is data in {}, not code", module.name()));
         }
         if self.is_open || symbols.imports(name) {

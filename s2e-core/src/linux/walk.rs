@@ -203,7 +203,8 @@ impl Kernel {
             (Body::Link(target), _) => Ok(Bytes::clone(target)),
             (Body::ProgramLink, _) => Ok(self.process.origin.executable.as_os_str().as_bytes().into()),
             (_, Some(entry)) if entry.node().status.device == PIPES => {
-                Ok(format!("pipe:[{}]", entry.node().status.inode).into_bytes().into())
+                let kind = if matches!(entry.node().body, Body::Socket) { "socket" } else { "pipe" };
+                Ok(format!("{kind}:[{}]", entry.node().status.inode).into_bytes().into())
             }
             (_, Some(entry)) => {
                 let mut path = entry.path();

@@ -67,7 +67,8 @@ fn values_that_make_no_difference_share_a_path() {
 fn a_symbolic_name_finds_each_entry() {
     let guest = Guest::build("classes.c", &[]);
     let paths = guest.explore_and_replay(guest.start().arg("name").symbolic_stdin(8));
-    let found: Vec<_> = paths.iter().filter(|it| it.outcome() == Outcome::Exit(0)).map(|it| it.test_case().stdin).collect();
+    let found: Vec<_> =
+        paths.iter().filter(|it| it.outcome() == Outcome::Exit(0)).map(|it| it.test_case().stdin).collect();
     for name in ["text", "link", ".\0", "../.", ".//\0"] {
         assert!(found.iter().any(|stdin| stdin.starts_with(name.as_bytes())), "{name:?} is not among {found:?}");
     }
@@ -91,6 +92,7 @@ fn what_is_not_emulated_stops_the_path_and_says_so() {
         (b'i', StopReason::UnsupportedSyscall, "/proc/1 is not emulated"),
         (b'j', StopReason::UnsupportedSyscall, "kill: another process"),
         (b'k', StopReason::UnsupportedSyscall, "pwrite64: more than 256 MiB"),
+        (b'l', StopReason::UnsupportedSyscall, "socket"),
     ] {
         let path = paths.iter().find(|path| path.test_case().stdin == [choice]).unwrap();
         assert_eq!(path.outcome(), Outcome::Stopped(reason), "{detail}");

@@ -96,7 +96,12 @@ fn mangled_names_resolve_as_they_are_written() {
 #[test]
 fn backtraces_lead_to_main_with_and_without_unwind_tables() {
     let tables = ["-O1", "-fomit-frame-pointer"];
-    for options in [&tables[..], &["-O1", "-static"], &["-fno-asynchronous-unwind-tables"], &["-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm"]] {
+    for options in [
+        &tables[..],
+        &["-O1", "-static"],
+        &["-fno-asynchronous-unwind-tables"],
+        &["-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm"],
+    ] {
         let guest = Guest::build("lines.c", &[options, &["-g", "-fno-stack-protector"]].concat());
         let trace = |choice, signal| {
             let path = explore(guest.start().stdin(choice)).remove(0);

@@ -68,6 +68,8 @@ fn is_signature(text: &str) -> bool {
 pub(in crate::linux) struct Symbols {
     pub defined: Vec<Symbol>,
     pub imported: Vec<String>,
+    /// The name by which programs ask for it, if it is a library.
+    pub own_name: Option<String>,
     pub libraries: Vec<String>,
     /// The folders of `DT_RPATH` and `DT_RUNPATH`.
     pub library_folders: Vec<String>,
@@ -82,6 +84,7 @@ impl Symbols {
     pub(super) fn read(image: &Image) -> Self {
         let Ok(elf) = Elf::parse(&image.bytes) else { return Self { is_stripped: true, ..Self::default() } };
         let mut symbols = Self {
+            own_name: elf.soname.map(String::from),
             libraries: elf.libraries.iter().take(1024).map(|&name| name.into()).collect(),
             library_folders: (elf.rpaths.iter().chain(&elf.runpaths).flat_map(|list| list.split(':')))
                 .take(1024)

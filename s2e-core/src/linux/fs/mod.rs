@@ -81,7 +81,7 @@ impl FileSystem {
         let (links, size, blocks) = match &body {
             Body::Folder(_) => (1, PAGE_SIZE, 8),
             Body::Link(target) => (0, target.len() as u64, 0),
-            Body::Pipe(_) | Body::Output(_) => (1, 0, 0),
+            Body::Pipe(_) | Body::Output(_) | Body::Socket => (1, 0, 0),
             _ => (0, 0, 0),
         };
         let folder = folder.map(|folder| self.current(folder).status);

@@ -66,6 +66,8 @@ pub(in crate::linux) enum Body {
     Pipe(usize),
     /// One of the kernel's outputs.
     Output(usize),
+    /// A local socket that is connected to nothing.
+    Socket,
     /// A file of `/proc` or `/sys`, whose text is made when it is opened.
     Report(Report),
     /// The folder `/proc/self/fd`.

@@ -121,6 +121,7 @@ fn dev() -> Handle {
 fn proc() -> Handle {
     let make = Maker::on(PROC);
     let process = make.partial([
+        ("cgroup", make.line("0::/")),
         ("cmdline", make.report(Report::CommandLine)),
         ("comm", make.report(Report::Name)),
         ("cwd", make.node(libc::S_IFLNK | 0o777, 0, Body::FolderLink)),

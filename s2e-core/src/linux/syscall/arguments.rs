@@ -9,7 +9,7 @@ use super::Call;
 use crate::expr::Term;
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
-use crate::linux::fs::Entry;
+use crate::linux::fs::{Body, Entry};
 use crate::linux::walk::{Found, LastLink};
 use crate::memory::{Access, Bytes};
 use crate::value::Value;
@@ -134,7 +134,11 @@ impl Call<'_, '_> {
 
     /// The string that an argument points to, or its first `most` bytes.
     pub(super) fn string(&mut self, index: usize, most: usize) -> Reply<Bytes> {
-        let (start, mut text) = (self.pointer(index)?, Bytes::default());
+        self.pointer(index).and_then(|start| self.string_at(start, most))
+    }
+
+    pub(super) fn string_at(&mut self, start: u64, most: usize) -> Reply<Bytes> {
+        let mut text = Bytes::default();
         while text.len() < most {
             let byte = self.machine.memory.load(start + text.len() as u64, 1)?;
             let is_end = match &byte {
@@ -178,7 +182,12 @@ impl Call<'_, '_> {
 
     /// The open file behind a descriptor, with its number.
     pub(super) fn file(&mut self, index: usize) -> Reply<(usize, Rc<OpenFile>)> {
-        Some(self.any_file(index)?).filter(|(_, file)| !file.is_path_only()).ok_or(EBADF)
+        let (number, file) = self.any_file(index)?;
+        require(!file.is_path_only(), EBADF)?;
+        match file.entry.node().body {
+            Body::Socket => Err(unsupported("a socket")),
+            _ => Ok((number, file)),
+        }
     }
 
     /// What a descriptor was opened on.
@@ -203,7 +212,7 @@ impl Call<'_, '_> {
         }
     }
 
-    fn walk(&mut self, start: Reply<Entry>, path: &Bytes, last_link: LastLink) -> Reply<Found> {
+    pub(super) fn walk(&mut self, start: Reply<Entry>, path: &Bytes, last_link: LastLink) -> Reply<Found> {
         let decider = &mut *self.decider;
         let mut pin = |term: &Term| match term.width() {
             1 => Ok(decider.branch(term)?.into()),

@@ -144,7 +144,7 @@ impl Call<'_, '_> {
                 self.give(2, &left)
             }
             // As on ext4, files cannot share their blocks.
-            (FICLONE, Body::File(_)) => Err(Failure::Errno(libc::EOPNOTSUPP)),
+            (FICLONE, Body::File(_)) => Err(EOPNOTSUPP),
             (request, body) if request >> 8 & 0xff == TERMINAL_REQUESTS && !matches!(request, FIOASYNC | FIOQSIZE) => {
                 Err(if matches!(body, Body::Device(Device::Random)) { EINVAL } else { ENOTTY })
             }

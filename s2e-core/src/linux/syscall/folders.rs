@@ -126,7 +126,8 @@ impl Call<'_, '_> {
         require(flags & !(libc::AT_SYMLINK_FOLLOW | libc::AT_EMPTY_PATH) == 0, EINVAL)?;
         let keeps_link = if flags & libc::AT_SYMLINK_FOLLOW == 0 { libc::AT_SYMLINK_NOFOLLOW } else { 0 };
         let (old, new) = (self.target(old, flags | keeps_link)?, self.free_name(new)?);
-        require(old.node().status.device == new.folder.node().status.device, EXDEV)?;
+        // On an overlay file system, only folders tell which mount they are on.
+        require(old.parent().node().status.device == new.folder.node().status.device, EXDEV)?;
         require(!old.node().is_folder(), EPERM)?;
         let status = self.status_of(&old);
         let is_plain = status.links > 0 && self.kernel().process.identity.owns(&status);

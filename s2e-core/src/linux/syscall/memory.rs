@@ -129,7 +129,7 @@ impl Call<'_, '_> {
             self.length(1, if is_promised { self.kernel().process.identity.memory } else { USER_END }, ENOMEM)?;
         require(size > 0, EINVAL)?;
         let offset = if file.is_some() { Some(self.at_most(&self.argument(5), 1 << 63)?) } else { None };
-        require(offset.unwrap_or(0) + size < 1 << 63, Failure::Errno(libc::EOVERFLOW))?;
+        require(offset.unwrap_or(0) + size < 1 << 63, EOVERFLOW)?;
         self.check_region_count()?;
 
         let (hint, is_free) = (self.bits(0, 64)?, |range: &_| self.space().is_free(&self.machine.memory, range));
@@ -226,6 +226,9 @@ impl Call<'_, '_> {
                 unsupported("a shared mapping that writes to a file"),
             )?;
         }
+        // Whether Linux promises so much depends on how it was mapped, which is not recorded.
+        let is_modest = !rights.write || mapped.end - mapped.start <= self.kernel().process.identity.memory;
+        require(is_modest, unsupported("more writable memory than the machine has"))?;
         self.check_region_count()?;
         self.machine.memory.protect(mapped.clone(), rights);
         require(mapped == range, ENOMEM).map(|()| 0)

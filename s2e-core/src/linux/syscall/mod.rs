@@ -11,6 +11,7 @@ mod names;
 mod open;
 mod process;
 mod signals;
+mod sockets;
 mod status;
 mod time;
 mod transfer;
@@ -124,6 +125,8 @@ impl Call<'_, '_> {
             "fsync" | "fdatasync" => self.sync_file(),
             "syncfs" => self.file(0).map(|_| 0),
             "sync" => Ok(0),
+            "socket" => self.socket(),
+            "connect" => self.connect(),
             "getsockname" | "getpeername" | "getsockopt" => self.file(0).and(Err(ENOTSOCK)),
             "poll" => self.poll(),
             "ppoll" => self.ppoll(),
@@ -157,6 +160,8 @@ impl Call<'_, '_> {
             "listxattr" => self.target(here(0), 0).map(|_| 0),
             "llistxattr" => self.target(here(0), AT_SYMLINK_NOFOLLOW).map(|_| 0),
             "flistxattr" => self.file(0).map(|_| 0),
+            "setxattr" | "removexattr" => self.target(here(0), 0).and_then(|_| self.change_attribute()),
+            "fsetxattr" | "fremovexattr" => self.file(0).and_then(|_| self.change_attribute()),
 
             "getdents64" => self.list_folder(),
             "getcwd" => self.current_folder(),

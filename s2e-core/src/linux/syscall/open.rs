@@ -87,7 +87,7 @@ impl Call<'_, '_> {
             }
             Body::Report(report) if !writes => return Ok(Snapshot::Text(Rc::new(self.machine.report(report)?))),
             Body::Report(_) => return Err(unsupported("writing to /proc or /sys")),
-            Body::Device(Device::Terminal) => return Err(ENXIO),
+            Body::Device(Device::Terminal) | Body::Socket => return Err(ENXIO),
             Body::Output(_) if reads => return Err(unsupported("reading the program's own output")),
             Body::Foreign => return Err(unsupported("a pipe, socket or device of the host")),
             _ => {}
@@ -151,7 +151,7 @@ impl Call<'_, '_> {
         let pipe = (0..kernel.pipes.len()).find(is_unused).unwrap_or(kernel.pipes.len());
         kernel.pipes.resize(kernel.pipes.len().max(pipe + 1), Pipe::default());
         kernel.pipes[pipe] = Pipe::default();
-        let entry = kernel.new_pipe_entry(Body::Pipe(pipe));
+        let entry = kernel.new_channel(Body::Pipe(pipe));
         kernel.open_as(reader, entry.clone(), flags | O_RDONLY);
         kernel.open_as(writer, entry, flags | O_WRONLY);
         Ok(0)

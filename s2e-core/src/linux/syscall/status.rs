@@ -136,6 +136,12 @@ impl Call<'_, '_> {
         self.change_owner(&entry, 2)
     }
 
+    /// Many file systems have no access control lists, and programs then set the mode.
+    pub(super) fn change_attribute(&mut self) -> Reply {
+        let is_access_list = self.path(1)?.as_concrete().is_some_and(|name| name.starts_with(b"system.posix_acl_"));
+        Err(if is_access_list { EOPNOTSUPP } else { unsupported("") })
+    }
+
     pub(super) fn change_times(&mut self) -> Reply {
         const NOW: u64 = libc::UTIME_NOW as u64;
         const OMIT: u64 = libc::UTIME_OMIT as u64;

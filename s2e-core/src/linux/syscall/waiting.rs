@@ -21,6 +21,7 @@ impl Call<'_, '_> {
         let when = |condition: bool, events: i16| if condition { events } else { 0 };
         match file.entry.node().body {
             Body::Output(_) => WRITABLE,
+            Body::Socket => WRITABLE | POLLHUP,
             Body::Pipe(number) => {
                 let (pipe, ends) = (&kernel.pipes[number], || kernel.open_files.ends_of(number));
                 let reading = when(pipe.unread() > 0, READABLE) | when(!ends().any(|end| end.can_write()), POLLHUP);

@@ -17,5 +17,6 @@ static void run(char **argv) {
     case 'i': symlink("/dev/../proc", "door"), open("door/1/status", O_RDONLY); break;
     case 'j': kill(getppid(), SIGCONT); break;
     case 'k': pwrite(creat("sparse", 0600), "x", 1, 1L << 40); break;
+    case 'l': syscall(SYS_socket, 2, 1, 0); break;
     }
 }

@@ -1,6 +1,8 @@
 #include "show.h"
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
@@ -23,6 +25,9 @@ static void run(char **argv) {
     uname(&system);
     dprintf(1, "%s %s\n", system.sysname, system.machine);
     SHOW(sysconf(_SC_NPROCESSORS_ONLN) > 0 && sysconf(_SC_PHYS_PAGES) > 0);
+    struct sockaddr_un service = {AF_UNIX, "no-such-service"};
+    SHOW(connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&service, sizeof service));
+    SHOW(connect(1, (void *)&service, sizeof service));
     SHOW(wait(NULL));
     SHOW(prctl(PR_SET_NAME, "a name that is too long"));
     SHOW(prctl(PR_GET_NAME, buffer));
