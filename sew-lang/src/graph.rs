@@ -1,0 +1,103 @@
+//! The execution graph of a job, which is a tree: equal nodes are never merged.
+
+use std::ops::{Index, Range};
+
+use serde::Serialize;
+
+use crate::model::Facts;
+
+/// Nodes are numbered from 0 as they are made, so a parent comes before its children.
+pub type NodeId = usize;
+
+/// What has become of a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It has not been evaluated. At the end of a job, that is because something stopped the job first.
+    Waiting,
+    /// It was evaluated and has children.
+    Evaluated,
+    /// The model came to its end here.
+    Exit,
+    /// The model failed here, as a program does that crashes.
+    Crash,
+    /// The model could not be followed beyond this node.
+    Stopped,
+    /// Nothing can ever happen from here on.
+    Deadlock,
+    /// It repeats an earlier state of its path.
+    Loop,
+    /// A limit or a module kept it from being evaluated.
+    Refused,
+}
+
+/// A node of the [`Graph`].
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// The node whose evaluation made this one. A root has none.
+    pub parent: Option<NodeId>,
+    /// The nodes that its evaluation made, those that were sliced away included.
+    pub children: Range<NodeId>,
+    /// The distance from the root.
+    pub height: u32,
+    /// Its branch number. A first child has its parent's, and any other node has the next that is free.
+    pub width: u32,
+    /// Which evaluation was this node's, counted from 1. It is 0 if there was none.
+    pub rank: u32,
+    /// Under a `WEIGHT` policy, the lowest is served first.
+    pub weight: u8,
+    /// What has become of it.
+    pub status: Status,
+    /// Whether a module has cut it out of the results.
+    pub is_sliced: bool,
+    /// What the step into it did.
+    pub facts: Facts,
+}
+
+/// All the nodes that a job has made. Index it with a [`NodeId`].
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub(crate) nodes: Vec<Node>,
+}
+
+impl Graph {
+    /// The ids of all nodes, those that were sliced away included.
+    pub fn ids(&self) -> Range<NodeId> {
+        0..self.nodes.len()
+    }
+
+    /// The nodes that were not sliced away.
+    pub fn kept(&self) -> impl Iterator<Item = NodeId> {
+        self.ids().filter(|&id| !self[id].is_sliced)
+    }
+
+    /// The children of a node that were not sliced away.
+    pub fn children(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        self[id].children.clone().filter(|&child| !self[child].is_sliced)
+    }
+
+    /// The ends of the paths that were not sliced away.
+    pub fn leaves(&self) -> impl Iterator<Item = NodeId> {
+        self.kept().filter(|&id| self.children(id).next().is_none())
+    }
+
+    /// A node, its parent, and so on up to the root.
+    pub fn lineage(&self, id: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(id), |&id| self[id].parent)
+    }
+
+    /// The nodes from the root down to this one.
+    pub fn path_to(&self, id: NodeId) -> Vec<NodeId> {
+        let mut path: Vec<_> = self.lineage(id).collect();
+        path.reverse();
+        path
+    }
+}
+
+impl Index<NodeId> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        &self.nodes[id]
+    }
+}
