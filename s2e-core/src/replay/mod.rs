@@ -11,6 +11,9 @@ mod view;
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 use std::time::Duration;
 
 use native::{Native, Target};
@@ -74,8 +77,11 @@ pub enum Verdict {
     Skipped,
 }
 
-/// Replays the tests of one run. Threads can share it.
-pub struct Replayer(Native);
+/// Replays the tests of one run.
+pub struct Replayer {
+    native: Native,
+    threads: usize,
+}
 
 impl Replayer {
     /// Checks that the run can be replayed, and plans its sandbox.
@@ -95,7 +101,26 @@ impl Replayer {
             cwd: manifest.cwd.path().to_owned(),
             files: config.symbolic_files().map(PathBuf::from).collect(),
         };
-        Native::new(target, options).map(Self)
+        // Without sandboxes, tests that ran at once would meet in the working folder.
+        let threads = if options.unconfined { 1 } else { thread::available_parallelism().map_or(1, usize::from) };
+        Ok(Self { native: Native::new(target, options)?, threads })
+    }
+
+    /// Runs tests on all cores, and gives their verdicts in order.
+    pub fn replay_all(&self, tests: &[Test]) -> Result<Vec<Verdict>, ReplayError> {
+        let verdicts: Vec<_> = tests.iter().map(|_| OnceLock::new()).collect();
+        let next = AtomicUsize::new(0);
+        let work = || loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(test) = tests.get(index) else { break };
+            verdicts[index].get_or_init(|| self.replay(test));
+        };
+        thread::scope(|scope| {
+            // A thread that cannot be started leaves its share to the others.
+            (1..self.threads.min(tests.len())).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+            work();
+        });
+        verdicts.into_iter().filter_map(OnceLock::into_inner).collect()
     }
 
     /// Runs one test.
@@ -105,7 +130,7 @@ impl Replayer {
             TestOutcome::Signal { signal, .. } => Signal::named(signal).map(Outcome::Signal),
             TestOutcome::Returned | TestOutcome::Stopped { .. } => return Ok(Verdict::Skipped),
         };
-        let seen = self.0.run(test)?;
+        let seen = self.native.run(test)?;
         let same_end = predicted.map(NativeEnd::Ended) == Some(seen.end);
         let agrees = same_end && seen.stdout == test.stdout.0 && seen.stderr == test.stderr.0;
         Ok(if agrees { Verdict::Agrees } else { Verdict::Differs(seen) })

@@ -4,11 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use s2e_core::replay::{Observation, ReplayError, ReplayOptions, Replayer, Verdict};
+use s2e_core::replay::{ReplayError, ReplayOptions, Replayer, Verdict};
 use s2e_core::run::{Quoted, Results, Test};
 
 use crate::{Result, Status, counted};
 
+/// How many tests are read and replayed at a time.
+const BATCH_SIZE: usize = 128;
 const MOST_SHOWN_BYTES: usize = 120;
 const CONTEXT_BYTES: usize = 20;
 
@@ -31,29 +33,27 @@ pub fn replay(options: &Options) -> Result<Status> {
     let timeout = options.timeout.unwrap_or(ReplayOptions::default().timeout);
     let replayer = Replayer::new(results.manifest(), ReplayOptions { timeout, unconfined: options.unconfined });
     let replayer = replayer.map_err(explained)?;
-    let tests: Box<dyn Iterator<Item = _>> = match options.id {
+    let mut tests: Box<dyn Iterator<Item = _>> = match options.id {
         Some(id) => Box::new(std::iter::once(results.test(id))),
         None => Box::new(results.tests()?),
     };
 
     let (mut agree, mut differ, mut skipped) = (0, 0, 0);
     let line = crate::progress_line("{spinner} {elapsed} {human_pos} replayed");
-    for test in tests {
-        let test = test?;
-        match replayer.replay(&test).map_err(explained)? {
-            Verdict::Skipped => skipped += 1,
-            Verdict::Agrees => {
-                agree += 1;
-                if options.id.is_some() {
-                    line.suspend(|| crate::print(|out| Ok(writeln!(out, "test {}: {}", test.id, test.outcome)?)))?;
-                }
+    while let batch = tests.by_ref().take(BATCH_SIZE).collect::<std::result::Result<Vec<_>, _>>()?
+        && !batch.is_empty()
+    {
+        for (test, verdict) in batch.iter().zip(replayer.replay_all(&batch).map_err(explained)?) {
+            match verdict {
+                Verdict::Skipped => skipped += 1,
+                Verdict::Agrees => agree += 1,
+                Verdict::Differs(_) => differ += 1,
             }
-            Verdict::Differs(seen) => {
-                differ += 1;
-                line.suspend(|| crate::print(|out| difference(out, &test, &seen)))?;
+            if options.id.is_some() || matches!(verdict, Verdict::Differs(_)) {
+                line.suspend(|| crate::print(|out| report(out, test, &verdict)))?;
             }
         }
-        line.inc(1);
+        line.inc(batch.len() as u64);
     }
     drop(line);
 
@@ -74,7 +74,8 @@ fn explained(error: ReplayError) -> String {
     }
 }
 
-fn difference(out: &mut dyn Write, test: &Test, seen: &Observation) -> Result<()> {
+fn report(out: &mut dyn Write, test: &Test, verdict: &Verdict) -> Result<()> {
+    let Verdict::Differs(seen) = verdict else { return Ok(writeln!(out, "test {}: {}", test.id, test.outcome)?) };
     writeln!(out, "test {} differs\n  predicted: {}\n  real:      {}", test.id, test.outcome, seen.end)?;
     for (name, predicted, real) in [("stdout", &test.stdout.0, &seen.stdout), ("stderr", &test.stderr.0, &seen.stderr)]
     {

@@ -91,7 +91,7 @@ impl Closing<'_> {
 
     fn shortfalls(&self, out: &mut dyn Write) -> Result<()> {
         for (&reason, count) in commonest_first(self.summary.incomplete.iter()).into_iter().take(MOST_REASONS) {
-            writeln!(out, "\nIncomplete: {reason} ({})", counted(count, "time"))?;
+            writeln!(out, "\nIncomplete: {reason} ({})", counted(count, "path"))?;
             let shortfalls = self.summary.shortfalls.iter().filter(|shortfall| shortfall.reason == reason);
             for shortfall in shortfalls.take(MOST_PLACES) {
                 let place = shortfall.place.iter().map(|place| format!("at {place}"));
