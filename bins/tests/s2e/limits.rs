@@ -96,7 +96,8 @@ fn the_path_limit_is_exact() {
 #[test]
 fn the_memory_limit_holds_within_a_quarter() {
     let one_hungry_path = reading("if (in[0] == 'x') return 1; for (;;) memset(malloc(1 << 20), 1, 1 << 20);");
-    for (options, program) in [("--sym-stdin 23 --search bfs", many_paths()), ("", one_hungry_path)] {
+    let printer = reading("static char line[1000]; for (;;) write(1, line, sizeof line);");
+    for (options, program) in [("--sym-stdin 23 --search bfs", many_paths()), ("", one_hungry_path), ("", printer)] {
         let shell = Shell::new();
         shell.run(&format!("--max-memory 200 {options}"), &program).exits(0).says("--max-memory");
         assert_incomplete(&shell, "memory limit");

@@ -110,7 +110,9 @@ impl Shell {
     #[track_caller]
     pub fn assert_replays(&self) {
         let finished = self.tests().iter().filter(|test| test["outcome"]["kind"] != "stopped").count();
-        self.s2e("replay s2e-last").exits(0).says(&format!("agrees with {finished} of"));
+        self.s2e("replay s2e-last")
+            .exits(0)
+            .says(&format!("agrees with {} of", indicatif::HumanCount(finished as u64)));
     }
 }
 

@@ -33,11 +33,27 @@ pub struct Stream {
 impl Stream {
     /// What it holds for the input in `model`.
     pub fn eval(&self, model: &Model) -> Vec<u8> {
+        self.eval_start(model, usize::MAX)
+    }
+
+    /// The first `most` bytes of [`eval`](Self::eval).
+    pub fn eval_start(&self, model: &Model, most: usize) -> Vec<u8> {
+        let mut bytes = Vec::new();
         match self.newest_first.first() {
-            None => Vec::new(),
-            Some(only) if self.chunk_count() == 1 => only.eval(model),
-            Some(_) => self.chunks_from(0).iter().map(|chunk| chunk.eval(model)).collect::<Vec<_>>().concat(),
+            None => {}
+            Some(only) if self.chunk_count() == 1 => bytes = only.eval(model),
+            Some(_) => {
+                bytes.reserve_exact(most.min(self.most_bytes as usize));
+                for chunk in self.chunks_from(0) {
+                    if bytes.len() >= most {
+                        break;
+                    }
+                    bytes.extend(chunk.eval(model));
+                }
+            }
         }
+        bytes.truncate(most);
+        bytes
     }
 
     /// The number of chunks.

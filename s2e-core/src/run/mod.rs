@@ -44,6 +44,8 @@ use crate::ending::{Outcome, StopReason};
 use crate::{Executor, FinishedPath, Program, Shortfall, Statistics, Step};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// A loop that prints until a limit stops it must not break that limit as its test is written.
+const MOST_OUTPUT_OF_A_STOPPED_PATH: usize = 1 << 20;
 
 /// `summary.json`: what came of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -137,14 +139,14 @@ impl Run {
     }
 
     fn drive(&mut self, mut progress: impl FnMut(&Progress)) -> Result<(), RunError> {
-        let mut next_report = self.started + PROGRESS_INTERVAL;
+        let mut next_report = coarse_time() + PROGRESS_INTERVAL;
         loop {
             match self.executor.step()? {
                 Step::Finished(path) => self.record(&path)?,
                 Step::Working => {}
                 Step::Done => return Ok(()),
             }
-            let now = Instant::now();
+            let now = coarse_time();
             if now >= next_report {
                 next_report = now + PROGRESS_INTERVAL;
                 progress(&Progress { statistics: self.executor.statistics(), crashes: self.crashes.distinct.len() });
@@ -170,7 +172,9 @@ impl Run {
                 TestOutcome::Signal { signal, address, controls_pc, crash: crash.test, detail }
             }
         };
-        let test = Test::new(id, outcome, path.test_case());
+        let is_stopped = matches!(outcome, TestOutcome::Stopped { .. });
+        let most_output = if is_stopped { MOST_OUTPUT_OF_A_STOPPED_PATH } else { usize::MAX };
+        let test = Test::new(id, outcome, path.state().test_case_within(most_output));
 
         self.writer.add_test(&test)?;
         if let Some(crash) = new_crash {
@@ -208,6 +212,11 @@ impl Run {
             statistics: self.executor.statistics(),
         }
     }
+}
+
+/// A clock that ticks every few milliseconds. Unlike `Instant`, it is cheap enough to read after each step.
+fn coarse_time() -> Duration {
+    rustix::time::clock_gettime(rustix::time::ClockId::MonotonicCoarse).try_into().unwrap_or_default()
 }
 
 fn peak_memory_kib() -> Option<u64> {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -113,26 +114,23 @@ impl Test {
         }
     }
 
-    /// Appends the test's line. This is written out by hand because a path can cost less than serde's escaping of it.
-    pub(super) fn write_line(&self, line: &mut Vec<u8>) {
-        line.extend_from_slice(b"{\"id\":");
-        json(line, &self.id);
-        line.extend_from_slice(b",\"outcome\":");
-        json(line, &self.outcome);
-        hex(line, b",\"stdin\":", &self.stdin);
-        line.extend_from_slice(b",\"args\":[");
+    /// Writes the test's line. This is written out by hand because a path can cost less than serde's escaping of it.
+    pub(super) fn write_line(&self, out: &mut impl Write) -> io::Result<()> {
+        json(out, b"{\"id\":", &self.id)?;
+        json(out, b",\"outcome\":", &self.outcome)?;
+        hex(out, b",\"stdin\":", &self.stdin)?;
+        out.write_all(b",\"args\":[")?;
         for (index, arg) in self.args.iter().enumerate() {
-            hex(line, separator(index), arg);
+            hex(out, separator(index), arg)?;
         }
-        line.extend_from_slice(b"],\"files\":{");
+        out.write_all(b"],\"files\":{")?;
         for (index, (path, content)) in self.files.iter().enumerate() {
-            line.extend_from_slice(separator(index));
-            json(line, path);
-            hex(line, b":", content);
+            json(out, separator(index), path)?;
+            hex(out, b":", content)?;
         }
-        hex(line, b"},\"stdout\":", &self.stdout);
-        hex(line, b",\"stderr\":", &self.stderr);
-        line.extend_from_slice(b"}\n");
+        hex(out, b"},\"stdout\":", &self.stdout)?;
+        hex(out, b",\"stderr\":", &self.stderr)?;
+        out.write_all(b"}\n")
     }
 }
 
@@ -140,17 +138,21 @@ fn separator(index: usize) -> &'static [u8] {
     if index == 0 { b"" } else { b"," }
 }
 
-fn json(line: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(line, value).expect("numbers and strings can be written to memory");
+#[inline]
+fn json(out: &mut impl Write, prefix: &[u8], value: &impl Serialize) -> io::Result<()> {
+    out.write_all(prefix)?;
+    Ok(serde_json::to_writer(out, value)?)
 }
 
 #[inline]
-fn hex(line: &mut Vec<u8>, prefix: &[u8], bytes: &Hex) {
+fn hex(out: &mut impl Write, prefix: &[u8], bytes: &Hex) -> io::Result<()> {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    line.extend_from_slice(prefix);
-    line.push(b'"');
-    line.extend(bytes.0.iter().flat_map(|&byte| [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]));
-    line.push(b'"');
+    out.write_all(prefix)?;
+    out.write_all(b"\"")?;
+    for &byte in &bytes.0 {
+        out.write_all(&[DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]])?;
+    }
+    out.write_all(b"\"")
 }
 
 #[cfg(test)]
@@ -159,7 +161,7 @@ mod tests {
 
     fn line(test: &Test) -> String {
         let mut line = Vec::new();
-        test.write_line(&mut line);
+        test.write_line(&mut line).unwrap();
         String::from_utf8(line).unwrap()
     }
 

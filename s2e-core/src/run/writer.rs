@@ -1,7 +1,7 @@
 //! Claims an output folder and fills it.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -43,7 +43,7 @@ impl Writer {
 
     pub(super) fn add_test(&mut self, test: &Test) -> Result<(), RunError> {
         self.link();
-        self.tests.append(|line| test.write_line(line)).map_err(|error| self.tests_failed(error))
+        test.write_line(&mut *self.tests.lock()).map_err(|error| self.tests_failed(error))
     }
 
     pub(super) fn add_to_corpus(&self, test: &Test) -> Result<(), RunError> {
@@ -59,14 +59,14 @@ impl Writer {
 
     pub(super) fn finish(&mut self, summary: &Summary) -> Result<(), RunError> {
         self.link();
-        self.tests.flush().map_err(|error| self.tests_failed(error))?;
+        self.tests.lock().flush().map_err(|error| self.tests_failed(error))?;
         self.write_json(SUMMARY, summary)
     }
 
     /// Ends a run that failed: keeps its tests, or takes the folder back if there are none.
     pub(super) fn abandon(&self, has_tests: bool) {
         if has_tests {
-            _ = self.tests.flush();
+            _ = self.tests.lock().flush();
             return;
         }
         for file in [TESTS, MANIFEST] {

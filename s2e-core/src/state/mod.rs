@@ -226,8 +226,13 @@ impl State {
 
     /// The path's own input, and the output that it has given so far.
     pub fn test_case(&self) -> TestCase {
-        let model = self.model();
-        let (stdout, stderr) = (self.machine.stdout().eval(model), self.machine.stderr().eval(model));
+        self.test_case_within(usize::MAX)
+    }
+
+    /// [`test_case`](Self::test_case) with only the first `most_output` bytes of each output.
+    pub(crate) fn test_case_within(&self, most_output: usize) -> TestCase {
+        let (model, outputs) = (self.model(), [self.machine.stdout(), self.machine.stderr()]);
+        let [stdout, stderr] = outputs.map(|output| output.eval_start(model, most_output));
         TestCase { stdout, stderr, ..self.input.test_case(model) }
     }
 

@@ -58,7 +58,12 @@ pub fn replay(options: &Options) -> Result<Status> {
     drop(line);
 
     crate::print(|out| {
-        write!(out, "The real CPU agrees with {agree} of {}", counted(agree + differ, "test"))?;
+        write!(
+            out,
+            "The real CPU agrees with {} of {}",
+            indicatif::HumanCount(agree),
+            counted(agree + differ, "test")
+        )?;
         if skipped > 0 {
             write!(out, "; skipped {} that the engine stopped early", counted(skipped, "test"))?;
         }
