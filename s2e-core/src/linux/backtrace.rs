@@ -17,6 +17,8 @@ const SEARCH_WORDS: u64 = 128;
 struct Frame {
     pc: u64,
     registers: FrameRegisters,
+    /// A frame below it had no unwind rule, so registers that it saved may be wrong.
+    is_guessed: bool,
 }
 
 struct Stack<'a> {
@@ -33,6 +35,10 @@ impl Stack<'_> {
     fn caller(&self, frame: &Frame, instruction: u64) -> Option<Frame> {
         let module = self.machine.module_at(instruction);
         let caller = match module.and_then(|module| module.image.unwind_rule(module.in_file(instruction))) {
+            Some(rule) if frame.is_guessed && rule.base.0 != STACK_POINTER => {
+                let caller = self.by_rule(frame, &rule).filter(|caller| self.follows_call(caller.pc));
+                caller.or_else(|| self.by_search(frame, SEARCH_WORDS))?
+            }
             Some(rule) => self.by_rule(frame, &rule)?,
             // A call through a wild pointer has only just pushed its return address.
             None if !self.is_code(instruction) => self.by_search(frame, 1).or_else(|| self.by_frame_pointer(frame))?,
@@ -49,7 +55,7 @@ impl Stack<'_> {
             *register = place.and_then(|place| self.word(top.wrapping_add_signed(place.into()))).unwrap_or(*register);
         }
         registers[STACK_POINTER] = top;
-        Some(Frame { pc: self.word(top.wrapping_add_signed(rule.return_address?))?, registers })
+        Some(Frame { pc: self.word(top.wrapping_add_signed(rule.return_address?))?, registers, ..*frame })
     }
 
     fn by_frame_pointer(&self, frame: &Frame) -> Option<Frame> {
@@ -66,7 +72,7 @@ impl Stack<'_> {
 
     /// The caller, if the word at `slot` can be a return address.
     fn returning_through(&self, frame: &Frame, slot: u64) -> Option<Frame> {
-        let mut caller = Frame { pc: self.word(slot).filter(|&pc| self.follows_call(pc))?, ..*frame };
+        let mut caller = Frame { pc: self.word(slot).filter(|&pc| self.follows_call(pc))?, is_guessed: true, ..*frame };
         caller.registers[STACK_POINTER] = slot + 8;
         Some(caller)
     }
@@ -91,7 +97,8 @@ impl Machine {
     /// making sense, and after 64 frames.
     pub fn call_stack(&self, model: &Model) -> Vec<u64> {
         let slots = [RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15];
-        let mut frame = Frame { pc: self.registers.pc, registers: slots.map(|it| self.registers.get(it).eval(model)) };
+        let registers = slots.map(|slot| self.registers.get(slot).eval(model));
+        let mut frame = Frame { pc: self.registers.pc, registers, is_guessed: false };
         let (stack, mut addresses) = (Stack { machine: self, model }, vec![frame.pc]);
         while addresses.len() < MOST_FRAMES
             && let Some(caller) = stack.caller(&frame, instruction_of(addresses.len() - 1, frame.pc))

@@ -21,7 +21,7 @@ pub enum LoadProblem {
     #[error("no such file")]
     Missing,
     /// A name without a slash is in none of the folders of `PATH`.
-    #[error("not found in PATH{}", if *.is_here { "; put ./ before the name to mean the file in this folder" } else { "" })]
+    #[error("not found in PATH{}", if *.is_here { "; put ./ before it to mean the file in this folder" } else { "" })]
     NotInPath {
         /// The current folder has a file of that name.
         is_here: bool,

@@ -2,8 +2,9 @@
 
 use super::fs::Status;
 
-pub(super) const PID: i32 = 4242;
-pub(super) const PARENT_PID: i32 = 4241;
+/// The program is the first child of init, as it is in a confined replay. Rust prints this number in a panic.
+pub(super) const PID: i32 = 2;
+pub(super) const PARENT_PID: i32 = 1;
 /// The version of Linux that the guest is told.
 pub(super) const RELEASE: &str = "6.12.0";
 

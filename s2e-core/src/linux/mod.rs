@@ -84,8 +84,8 @@ impl Machine {
         Ok(self.kernel_mut().plant_file(path.as_ref(), content)?)
     }
 
-    /// A test of whether a word of some width is random on a real machine, so that no input can know it: the stack canary,
-    /// or an aligned word of the random bytes that the program has received.
+    /// A test of whether a word of some width is random on a real machine, so that no input can know it: the stack
+    /// canary, or an aligned word of the random bytes that the program has received.
     #[inline]
     pub(crate) fn secrets(&self) -> impl Fn(u64, u32) -> bool + use<> {
         let entropy = self.kernel.entropy;
