@@ -183,3 +183,12 @@ fn values_past_the_bound_make_the_run_incomplete() {
     let shortfalls = executor.incomplete();
     assert_eq!((shortfalls.len(), shortfalls[0].reason), (1, StopReason::TooManyValues));
 }
+
+#[test]
+fn a_return_to_an_invalid_address_faults_in_the_function_that_returns() {
+    let text = "void smash(void) { ((long *)__builtin_frame_address(0))[1] = 0x4141414141414141; } int main(void) { smash(); }";
+    let binary = build("cc", text);
+    let paths = all(Executor::new(start(&binary).build().unwrap()));
+    assert_eq!(paths[0].outcome(), Outcome::Signal(s2e_core::Signal::SEGV));
+    assert_eq!(paths[0].place().function.as_deref(), Some("smash"));
+}

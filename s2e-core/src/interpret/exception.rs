@@ -2,7 +2,7 @@
 
 use super::Event;
 use crate::ending::{Signal, StopReason};
-use crate::ir::Trap;
+use crate::ir::{Trap, is_canonical};
 use crate::memory::{Access, Fault, Memory};
 use crate::path::Interrupt;
 
@@ -25,8 +25,12 @@ impl Exception {
 
     #[cold]
     pub(super) fn of_access(fault: Fault, on_stack: bool) -> Self {
-        let canonical = fault.address.wrapping_add(1 << 47) >> 48 == 0;
-        Self::new(if on_stack && !canonical { Signal::BUS } else { fault.signal() }, fault)
+        Self::new(if on_stack && !is_canonical(fault.address) { Signal::BUS } else { fault.signal() }, fault)
+    }
+
+    #[cold]
+    pub(super) fn of_jump(target: u64) -> Self {
+        Self::new(Signal::SEGV, format_args!("jump to {target:#x}, which is not a valid address"))
     }
 
     #[cold]

@@ -12,7 +12,7 @@ pub(crate) use exception::Exception;
 
 use crate::ending::StopReason;
 use crate::expr::{Term, mask};
-use crate::ir::{Address, Block, Destination, Exit, Op, Statement, Temp};
+use crate::ir::{Address, Block, Destination, Exit, Op, Statement, Temp, is_canonical};
 use crate::memory::Memory;
 use crate::path::{Decider, Fork, Interrupt};
 use crate::registers::{Registers, Slot};
@@ -192,6 +192,16 @@ impl Interpreter {
                     Op::TrapIf(_, trap) => Err(Exception::of_trap(trap).into()),
                     _ => Err(Break::Skip),
                 };
+            }
+            Op::Target(target) => {
+                let address = match self.term(target) {
+                    Some(term) if MIXED => jump::target(cpu, term)?,
+                    _ => self.word(target),
+                };
+                if !is_canonical(address) {
+                    return Err(Exception::of_jump(address).into());
+                }
+                address
             }
             _ if MIXED && self.has_symbolic_operand(*op) => {
                 let value = self.compute_symbolic(*op, width, cpu)?;

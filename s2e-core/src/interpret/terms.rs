@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::address::is_pointer;
-use super::{Cpu, Event, Interpreter, jump};
+use super::{Cpu, Event, Interpreter};
 use crate::expr::{BinaryOp, Term, UnaryOp};
 use crate::ir::{Op, Temp};
 use crate::path::Interrupt;
@@ -47,7 +47,6 @@ impl Interpreter {
                 }
             }
             Op::Pin(a) => return Ok(cpu.decider.pin_term(&self.operand(a))?.into()),
-            Op::Target(a) => return Ok(jump::target(cpu, &self.operand(a))?.into()),
             _ => unreachable!("{op:?} has an effect"),
         };
         Ok(term.into())

@@ -59,6 +59,12 @@ pub(crate) struct Address {
     pub on_stack: bool,
 }
 
+/// Whether the top 17 bits of `address` are all the same. The CPU refuses any other address.
+#[inline]
+pub(crate) fn is_canonical(address: u64) -> bool {
+    address.wrapping_add(1 << 47) >> 48 == 0
+}
+
 /// One step of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Op {
@@ -82,7 +88,7 @@ pub(crate) enum Op {
     Call(Intrinsic, [Temp; 3]),
     /// The operand, made concrete by one path for each of its values.
     Pin(Temp),
-    /// Like `Pin`, for the target of a jump.
+    /// Like `Pin`, for the target of a jump. It faults on one that is not [canonical](is_canonical).
     Target(Temp),
     TrapIf(Temp, Trap),
     /// If the condition holds, the instruction, which is the block's last, does nothing.
@@ -123,7 +129,7 @@ impl Op {
             Self::Binary(op, a, b) => op.apply(a.width(), value(a), value(b)),
             Self::Ite(condition, a, b) => value(if value(condition) != 0 { a } else { b }),
             Self::Extract(a, low) => value(a) >> low & mask(width),
-            Self::ZeroExtend(a) | Self::Pin(a) | Self::Target(a) => value(a),
+            Self::ZeroExtend(a) | Self::Pin(a) => value(a),
             Self::SignExtend(a) => signed(value(a), a.width()) as u64 & mask(width),
             Self::Concat(high, low) => value(high) << low.width() | value(low),
             Self::Call(intrinsic, operands) => intrinsic.apply(operands.map(value)) & mask(width),

@@ -113,7 +113,7 @@ impl<'a, 'f> Computer<'a, 'f> {
                 let [condition, a, b] = [condition, a, b].map(|temp| self.value(temp));
                 self.function.ins().select(condition, a, b)
             }
-            Op::Extract(a, 0) | Op::ZeroExtend(a) | Op::Pin(a) | Op::Target(a) => self.value(a),
+            Op::Extract(a, 0) | Op::ZeroExtend(a) | Op::Pin(a) => self.value(a),
             Op::Extract(a, low) => {
                 let a = self.value(a);
                 self.function.ins().ushr_imm_u(a, i64::from(low))

@@ -209,10 +209,13 @@ impl<'f> Translator<'_, 'f> {
             }
             Op::TrapIf(condition, _) => {
                 let condition = self.computer.value(condition);
-                return self.when(condition, true, |this| {
-                    let (exit, arguments) = (this.exit, this.before(block, instruction));
-                    this.f().ins().jump(exit, &arguments);
-                });
+                return self.interpret_if(condition, block, instruction);
+            }
+            Op::Target(target) => {
+                let target = self.computer.value(target);
+                let above_user_space = self.f().ins().ushr_imm_u(target, 47);
+                self.interpret_if(above_user_space, block, instruction);
+                target
             }
             Op::SkipIf(condition) => {
                 let condition = self.computer.value(condition);
@@ -252,6 +255,14 @@ impl<'f> Translator<'_, 'f> {
         self.write_flags();
         let pc = self.word(block.instructions[instruction].address);
         [pc, self.here.fuel, self.word(instruction as u64 + 1)].map(BlockArg::Value)
+    }
+
+    /// Leaves an instruction of the current block to the interpreter where `condition` is not zero.
+    fn interpret_if(&mut self, condition: Value, block: &Block, instruction: usize) {
+        self.when(condition, true, |this| {
+            let (exit, arguments) = (this.exit, this.before(block, instruction));
+            this.f().ins().jump(exit, &arguments);
+        });
     }
 
     /// Our address for a guest access. Leaves the region if there is none.
