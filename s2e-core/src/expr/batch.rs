@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::byte_set::ByteSet;
 use super::flat::{Flat, Op};
-use super::node::look_up;
+use super::node::{Detail, look_up};
 use super::{BinaryOp, Term, mask, signed};
 
 /// How many assignments one pass evaluates.
@@ -123,10 +123,7 @@ impl Term {
     /// computing it could not be left uninterrupted.
     #[inline]
     pub(crate) fn truth_table(&self) -> Option<&ByteSet> {
-        match self.0.truth.get() {
-            Some(set) => Some(set),
-            None => self.compute_truth_table(),
-        }
+        self.0.truth().or_else(|| self.compute_truth_table())
     }
 
     fn compute_truth_table(&self) -> Option<&ByteSet> {
@@ -137,6 +134,7 @@ impl Term {
         }
         let outputs = tabulate(&flat, &ByteSet::ALL);
         let set = (0..=u8::MAX).filter(|&input| outputs[usize::from(input)] == 1).collect();
-        Some(self.0.truth.get_or_init(|| Box::new(set)))
+        self.0.detail.get_or_init(|| Box::new(Detail::Truth(set)));
+        self.0.truth()
     }
 }

@@ -16,7 +16,7 @@ use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::facts::Facts;
-use super::node::{Kind, LARGE, MAX_WIDTH, Node, Support, Table};
+use super::node::{Detail, Kind, LARGE, MAX_WIDTH, Node, Support, Table};
 use super::{Term, wide};
 
 /// Young nodes are swept after this many, while they are still in the CPU's cache.
@@ -24,7 +24,7 @@ const NURSERY: usize = 1 << 13;
 /// Below this many nodes, the old ones are left alone.
 const FIRST_FULL_SWEEP: usize = 1 << 18;
 /// Lookup tables count as a node for this many values.
-const VALUES_PER_NODE: usize = 12;
+const VALUES_PER_NODE: usize = 8;
 /// A place for a user that was never taken. Nothing has then gone on to the later places or the hash table.
 const VACANT: u32 = u32::MAX;
 /// A place whose user was freed.
@@ -78,7 +78,9 @@ pub(super) fn intern(kind: Kind, width: u32) -> Term {
     let foldable =
         support == Support::NONE && !matches!(kind, Kind::Constant(_) | Kind::Concat(..) | Kind::ZeroExtend(_));
     let width_and_size = width << 8 | size.min(LARGE);
-    let node = Node { kind, facts, width_and_size, hash, support, index: Cell::new(0), truth: OnceCell::new() };
+    let is_plain = matches!(kind, Kind::Constant(_)) || facts == Facts::any(width);
+    let detail = if is_plain { OnceCell::new() } else { Box::new(Detail::Facts(facts)).into() };
+    let node = Node { kind, width_and_size, hash, support, index: Cell::new(0), detail };
     let term = Term(Rc::new(node));
     add(term.clone(), youngest);
     if foldable { wide::fold(&term) } else { term }
@@ -185,7 +187,7 @@ impl Store {
             self.sweep_all();
         } else if self.entries.len() - self.young >= NURSERY {
             // A truth table costs far more than its node, and the next path is likely to want it.
-            self.sweep(self.young, |node| node.truth.get().is_some());
+            self.sweep(self.young, |node| node.truth().is_some());
         }
     }
 

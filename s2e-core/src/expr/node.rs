@@ -8,7 +8,7 @@ use super::byte_set::ByteSet;
 use super::facts::Facts;
 use super::{BinaryOp, Term, UnaryOp};
 
-/// The widest term. The width shares a word with the size, to keep a node within 96 bytes.
+/// The widest term. The width shares a word with the size, to keep a node within 64 bytes.
 pub(crate) const MAX_WIDTH: u32 = (1 << 24) - 1;
 
 /// Tree sizes are counted up to here.
@@ -133,7 +133,6 @@ impl Kind {
 
 pub(super) struct Node {
     pub kind: Kind,
-    pub facts: Facts,
     /// The width above the low byte, which holds the size as a tree, up to [`LARGE`].
     pub width_and_size: u32,
     /// Depends on structure alone.
@@ -141,6 +140,21 @@ pub(super) struct Node {
     pub support: Support,
     /// The position in the thread's table. It changes at a collection, and no result may depend on it.
     pub index: Cell<u32>,
+    /// Most nodes of a long computation have none.
+    pub detail: OnceCell<Box<Detail>>,
+}
+
+/// A condition has no facts short of being constant, so no node needs both.
+pub(super) enum Detail {
+    /// Facts that say more than the width does, about a term that is not a constant.
+    Facts(Facts),
     /// For a condition on one byte, the values that make it true.
-    pub truth: OnceCell<Box<ByteSet>>,
+    Truth(ByteSet),
+}
+
+impl Node {
+    #[inline]
+    pub fn truth(&self) -> Option<&ByteSet> {
+        if let Detail::Truth(set) = &**self.detail.get()? { Some(set) } else { None }
+    }
 }

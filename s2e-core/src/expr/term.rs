@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::facts::Facts;
 use super::flat::Walk;
 use super::intern::intern;
-use super::node::{ByteId, Kind, LARGE, Node, Support};
+use super::node::{ByteId, Detail, Kind, LARGE, Node, Support};
 use super::{BinaryOp, UnaryOp, mask, simplify};
 
 /// A bit-vector that may depend on variables. A condition is a term of one bit.
@@ -149,13 +149,15 @@ impl Term {
     /// Inclusive unsigned bounds on every value of a term of at most 64 bits.
     #[inline]
     pub fn range(&self) -> (u64, u64) {
-        (self.0.facts.min, self.0.facts.max)
+        let facts = self.facts();
+        (facts.min, facts.max)
     }
 
     /// The bits that are certainly zero and those that are certainly one, in a term of at most 64 bits.
     #[inline]
     pub fn known_bits(&self) -> (u64, u64) {
-        (self.0.facts.zeros, self.0.facts.ones)
+        let facts = self.facts();
+        (facts.zeros, facts.ones)
     }
 
     /// The variables that the term mentions, by rising id.
@@ -174,7 +176,11 @@ impl Term {
 
     #[inline]
     pub(crate) fn facts(&self) -> Facts {
-        self.0.facts
+        match (self.0.detail.get().map(Box::as_ref), self.kind()) {
+            (Some(Detail::Facts(facts)), _) => *facts,
+            (_, Kind::Constant(value)) => Facts::constant(*value, self.width()),
+            _ => Facts::any(self.width()),
+        }
     }
 
     /// The byte that the term depends on, if there is just one.

@@ -75,6 +75,11 @@ impl Constraints {
                 let second = self.decide_within(b, budget);
                 if second == decisive || second == first { second } else { None }
             }
+            Kind::Binary(BinaryOp::Xor, a, b)
+                if condition.only_byte().is_none() && self.clause_on(condition).is_none() =>
+            {
+                Some(self.decide_within(a, budget)? != self.decide_within(b, budget)?)
+            }
             _ => {
                 let (subject, values) = clause::subject_of(condition, true);
                 if let Some(value) = self.known(subject) {

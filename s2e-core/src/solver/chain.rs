@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::clause::{self, Clause};
 use super::problem::{Problem, Verdict, related_groups};
-use super::stages::{enumerate, linear, narrow, order, reduce, search, unbatched};
+use super::stages::{cases, enumerate, linear, narrow, order, reduce, search, unbatched};
 use super::{Answer, Constraints, Solver, Statistics, sat};
 use crate::expr::byte_set::ByteSet;
 use crate::expr::{Model, Term};
@@ -53,7 +53,7 @@ impl Solver {
         if constraints.decide(condition) == Some(false) {
             return (|count| &mut count.clauses, Answer::Unsat);
         }
-        let clauses = clause::split(condition);
+        let clauses = clause::split(condition, |part| constraints.decide(part));
         let mut wanted = constraints.clone();
         if !clauses.iter().all(|clause| wanted.restrict(clause)) {
             return (|count| &mut count.clauses, Answer::Unsat);
@@ -90,12 +90,19 @@ impl Solver {
                 .or_else(|| self.ask_boolector(&problem, &give_up))
         } else if let Some(verdict) = order::solve(&problem) {
             Some((|count| &mut count.orderings, verdict))
-        } else if let Some(facts) = narrow::narrow(&mut problem) {
-            problem.assign(&problem.start, &mut model);
-            problem = reduce::reduce(&problem, &facts);
-            self.solve_reduced(&problem, &give_up)
+        } else if self.cache.get(&problem) == Some(Verdict::Unsat) {
+            Some((|count| &mut count.cache, Verdict::Unsat))
         } else {
-            Some((|count| &mut count.ranges, Verdict::Unsat))
+            let mut narrowed = problem.clone();
+            if let Some(facts) = narrow::narrow(&mut narrowed) {
+                narrowed.assign(&narrowed.start, &mut model);
+                problem = reduce::reduce(&narrowed, &facts);
+                self.solve_reduced(&problem, &give_up)
+            } else {
+                // A branch that cannot go the other way adds no condition, so a loop asks the same again.
+                self.cache.insert(&problem, &Verdict::Unsat);
+                Some((|count| &mut count.ranges, Verdict::Unsat))
+            }
         };
         match found {
             Some((stage, Verdict::Sat(values))) => {
@@ -114,12 +121,13 @@ impl Solver {
             return Some((|count| &mut count.cache, verdict));
         }
         let boolector = (BOOLECTOR_START + BOOLECTOR_PER_GATE * sat::gates(&problem.flat)).min(MOST_WORK);
-        let stages: [(Stage, &dyn Fn() -> Option<Verdict>); 5] = [
+        let stages: [(Stage, &dyn Fn() -> Option<Verdict>); 6] = [
             (|count| &mut count.enumeration, &|| enumerate::solve(problem, QUICK)),
             (|count| &mut count.search, &|| search::solve(problem, QUICK)),
             (|count| &mut count.linear, &|| linear::solve(problem)),
+            (|count| &mut count.cases, &|| cases::solve(problem, boolector / 2)),
             (|count| &mut count.enumeration, &|| enumerate::solve(problem, 2 * boolector)),
-            (|count| &mut count.search, &|| search::solve(problem, boolector)),
+            (|count| &mut count.search, &|| search::solve(problem, boolector / 2)),
         ];
         let found = stages.iter().take_while(|_| !give_up()).find_map(|(stage, solve)| Some((*stage, solve()?)));
         let (stage, verdict) = found.or_else(|| self.ask_boolector(problem, give_up))?;

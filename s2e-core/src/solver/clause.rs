@@ -26,8 +26,8 @@ pub(super) fn on_one_byte(condition: &Term) -> Option<(ByteId, ByteSet)> {
     })
 }
 
-/// Clauses that together say what `condition` says.
-pub(super) fn split(condition: &Term) -> SmallVec<[Clause; 2]> {
+/// Clauses that together say what `condition` says, given the truth of the parts that `decide` is sure of.
+pub(super) fn split(condition: &Term, decide: impl Fn(&Term) -> Option<bool>) -> SmallVec<[Clause; 2]> {
     let mut clauses = SmallVec::new();
     let mut pending: SmallVec<[_; 8]> = smallvec![(condition, true)];
     let mut seen = FxHashSet::default();
@@ -45,6 +45,16 @@ pub(super) fn split(condition: &Term) -> SmallVec<[Clause; 2]> {
                 if term.only_byte().is_none() =>
             {
                 pending.extend([(b, holds), (a, holds)]);
+            }
+            (Kind::Binary(op @ (BinaryOp::And | BinaryOp::Or | BinaryOp::Xor), a, b), _)
+                if term.only_byte().is_none()
+                    && let Some((known, other)) = decide(a).map(|a| (a, b)).or_else(|| Some((decide(b)?, a))) =>
+            {
+                if *op == BinaryOp::Xor {
+                    pending.push((other, holds != known));
+                } else if known != holds {
+                    pending.push((other, holds));
+                }
             }
             _ => {
                 let (subject, values) = subject_of(term, holds);

@@ -76,7 +76,7 @@ impl Constraints {
         if let Some((byte, set)) = self.on_one_byte(condition) {
             self.restrict_byte(byte, set);
         } else {
-            clause::split(condition).iter().for_each(|clause| _ = self.restrict(clause));
+            clause::split(condition, |part| self.decide(part)).iter().for_each(|clause| _ = self.restrict(clause));
         }
     }
 

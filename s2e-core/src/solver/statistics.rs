@@ -56,6 +56,8 @@ statistics! {
     search,
     /// By solving linear equations over bits.
     linear,
+    /// By splitting into cases.
+    cases,
     /// By Boolector.
     boolector,
     /// By none: the query timed out, was cancelled or was too large.

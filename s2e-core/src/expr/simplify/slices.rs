@@ -58,6 +58,21 @@ fn rewrite_extract(term: &Term, low: u32, width: u32) -> Option<Term> {
         {
             quotient.extract(0, width)
         }
+        Kind::Binary(Add, a, b)
+            if width == 1
+                && low > 0
+                && a.width() <= 64
+                && is_mask(a)
+                && let Some(addend) = b.as_constant() =>
+        {
+            let below = a.extract(0, low);
+            let carry = match addend & mask(low) {
+                1 => below.equals(mask(low)),
+                bits if bits == mask(low) => below.not_equals(0),
+                bits => below.ugt(!bits),
+            };
+            part(a) ^ part(b) ^ carry
+        }
         Kind::Binary(Add, a, b) if low == 0 && is_composite(a) && b.as_constant().is_some() => part(a) + part(b),
         Kind::Binary(op @ (Add | Sub | Mul | And | Or | Xor), a, b)
             if low == 0 && term.is_small() && narrows_freely(term) =>
@@ -70,6 +85,17 @@ fn rewrite_extract(term: &Term, low: u32, width: u32) -> Option<Term> {
         Kind::Ite(operands) if one_bit => Term::ite(&operands[0], &part(&operands[1]), &part(&operands[2])),
         _ => choice::map_arms(term, |value| Term::constant(value >> low, width))?,
     })
+}
+
+/// Whether the term looks like conditions packed into bits. String functions add or subtract one to find the first.
+fn is_mask(term: &Term) -> bool {
+    match term.kind() {
+        Kind::ZeroExtend(inner) => is_mask(inner),
+        Kind::Concat(high, low) => {
+            high.width() == 1 || low.width() == 1 || high.as_constant().is_some() && is_mask(low)
+        }
+        _ => false,
+    }
 }
 
 /// Whether the low bits of a small term can be computed from those of its leaves, which have them at hand.

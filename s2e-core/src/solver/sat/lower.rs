@@ -19,7 +19,9 @@ pub(in crate::solver) fn gates(flat: &Flat) -> u64 {
         let width = u64::from(step.width.max(flat.width(step.args[0])));
         let by_constant = matches!(flat.steps[step.args[1] as usize].op, Op::Constant(_));
         match step.op {
-            Op::Binary(Mul) if by_constant => 2 * width * width,
+            Op::Binary(Mul) if let Op::Constant(factor) = flat.steps[step.args[1] as usize].op => {
+                4 * width * u64::from(factor.count_ones())
+            }
             Op::Binary(Mul | UDiv | URem | SDiv | SRem) => 5 * width * width,
             Op::Binary(UMulHigh | SMulHigh) => 10 * width * width,
             Op::Binary(Shl | LShr | AShr | RotateLeft) if !by_constant => 32 * width,

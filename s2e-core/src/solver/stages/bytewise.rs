@@ -21,6 +21,13 @@ pub(in crate::solver) struct Column {
     pub values: Vec<u64>,
 }
 
+impl Column {
+    /// The values of the byte for which the step's value passes `test`. `domain` is the one that filled the column.
+    pub fn inputs_where(&self, domain: ByteSet, test: impl Fn(u64) -> bool) -> ByteSet {
+        domain.iter().zip(&self.values).filter(|&(_, &value)| test(value)).map(|(input, _)| input).collect()
+    }
+}
+
 pub(in crate::solver) struct Bytewise<'a> {
     flat: &'a Flat,
     domains: &'a [ByteSet],

@@ -3,6 +3,7 @@
 
 pub mod bytewise;
 pub mod cache;
+pub mod cases;
 pub mod enumerate;
 mod invert;
 pub mod linear;

@@ -6,6 +6,7 @@ use crate::expr::facts::{Facts, low_bits};
 use crate::expr::flat::{Flat, Op, Step};
 use crate::expr::{BinaryOp, UnaryOp, mask};
 use crate::solver::problem::Problem;
+use crate::solver::ranges::Ranges;
 
 /// Rounds go on while the domains shrink, until they have visited this many steps.
 const MAX_VISITS: usize = 4096;
@@ -32,8 +33,9 @@ pub(in crate::solver) fn narrow(problem: &mut Problem) -> Option<Vec<Facts>> {
 fn narrower_domains(problem: &Problem, bytewise: &Bytewise) -> Option<Vec<ByteSet>> {
     let flat = &problem.flat;
     let mut limits: Vec<Facts> = flat.steps.iter().map(|step| Facts::any(step.width)).collect();
-    let mut goals = vec![None; flat.steps.len()];
+    let mut goals: Vec<Option<Ranges>> = vec![None; flat.steps.len()];
     for (root, goal) in problem.goals() {
+        let goal = goals[root].as_ref().map_or_else(|| goal.clone(), |other| other.intersection(goal));
         let (min, max) = goal.hull()?;
         limits[root] = Facts::range(min, max, flat.steps[root].width);
         goals[root] = Some(goal);
@@ -42,16 +44,14 @@ fn narrower_domains(problem: &Problem, bytewise: &Bytewise) -> Option<Vec<ByteSe
     let mut domains = problem.domains.clone();
     let mut columns = bytewise.columns.iter().rev().peekable();
     for (at, step) in flat.steps.iter().enumerate().rev() {
-        if let Some(goal) = goals[at] {
+        if let Some(goal) = &goals[at] {
             let (min, max) = goal.within(facts[at]).hull()?;
             facts[at] = facts[at].meet(Facts::range(min, max, step.width), step.width)?;
         }
         let wanted = facts[at];
-        let allows = |value| wanted.allows(value) && goals[at].is_none_or(|goal| goal.contains(value));
+        let allows = |value| wanted.allows(value) && goals[at].as_ref().is_none_or(|goal| goal.contains(value));
         if let Some(column) = columns.next_if(|column| column.step == at) {
-            let inputs = problem.domains[column.byte].iter().zip(&column.values);
-            domains[column.byte] =
-                domains[column.byte] & inputs.filter(|&(_, &value)| allows(value)).map(|(input, _)| input).collect();
+            domains[column.byte] = domains[column.byte] & column.inputs_where(problem.domains[column.byte], allows);
         } else if let Op::Byte(byte) = step.op {
             let domain = &mut domains[byte as usize];
             if goals[at].is_some() || wanted != domain.facts() {

@@ -1,7 +1,7 @@
 //! Cuts a problem down to the goals that its starting values miss, and those that share an open byte with them.
 
 use crate::expr::facts::Facts;
-use crate::expr::flat::{Flat, Op};
+use crate::expr::flat::{Flat, Op, Step};
 use crate::solver::problem::Problem;
 use crate::solver::ranges::Ranges;
 
@@ -19,7 +19,9 @@ pub(in crate::solver) fn reduce(problem: &Problem, facts: &[Facts]) -> Problem {
     let mut parents: Vec<usize> = (0..flat.steps.len()).collect();
     let used = used_steps(flat, facts, &goals);
     for (at, step) in flat.steps.iter().enumerate().filter(|&(at, _)| used[at] && is_open(at)) {
-        for operand in step.operands().iter().map(|&operand| operand as usize).filter(|&operand| is_open(operand)) {
+        for operand in
+            relevant_operands(step, facts).iter().map(|&operand| operand as usize).filter(|&operand| is_open(operand))
+        {
             let head = head(&mut parents, operand);
             parents[head] = at;
         }
@@ -32,6 +34,14 @@ pub(in crate::solver) fn reduce(problem: &Problem, facts: &[Facts]) -> Problem {
     }
     goals.retain(|&(root, _)| missed[head(&mut parents, root)]);
     copy(problem, facts, &goals)
+}
+
+/// Of a choice that is already made, only the chosen arm matters.
+fn relevant_operands<'a>(step: &'a Step, facts: &[Facts]) -> &'a [u32] {
+    match (step.op, facts[step.args[0] as usize].value()) {
+        (Op::Ite, Some(holds)) => std::slice::from_ref(&step.args[2 - holds as usize]),
+        _ => step.operands(),
+    }
 }
 
 fn head(parents: &mut [usize], mut step: usize) -> usize {
@@ -47,7 +57,7 @@ fn used_steps(flat: &Flat, facts: &[Facts], goals: &[(usize, &Ranges)]) -> Vec<b
     goals.iter().for_each(|&(root, _)| used[root] = true);
     for (at, step) in flat.steps.iter().enumerate().rev() {
         if used[at] && facts[at].value().is_none() {
-            step.operands().iter().for_each(|&operand| used[operand as usize] = true);
+            relevant_operands(step, facts).iter().for_each(|&operand| used[operand as usize] = true);
         }
     }
     used
@@ -70,6 +80,7 @@ fn copy(problem: &Problem, facts: &[Facts], goals: &[(usize, &Ranges)]) -> Probl
                 small.start.push(problem.start[byte as usize]);
                 flat.push(Op::Byte(flat.bytes.len() as u32 - 1), 8, args)
             }
+            (None, Op::Ite) if let [arm] = relevant_operands(step, facts) => moved[*arm as usize],
             (None, mut op) => {
                 if let Op::Lookup(table) = &mut op {
                     *table = *tables[*table as usize].get_or_insert_with(|| {

@@ -18,6 +18,8 @@ const BATCHES: usize = 6;
 const ROUNDS_PER_START: u64 = 8;
 /// What an inversion costs for each step, in the unit of work.
 const INVERSION_COST: usize = 8;
+/// Making the edits of a batch costs as much as evaluating this many steps.
+const EDIT_COST: usize = 12;
 
 struct Search<'a> {
     problem: &'a Problem,
@@ -34,7 +36,8 @@ pub(in crate::solver) fn solve(problem: &Problem, work: u64) -> Option<Verdict> 
     let mut inverter = Inverter::new(problem, &facts);
     let mut rows = Rows::with_constants(flat);
     let byte_steps = problem.byte_steps();
-    let cost = (flat.steps.len() + problem.goals.len()) * (INVERSIONS * INVERSION_COST + BATCHES * LANES);
+    let cost =
+        (flat.steps.len() + 2 * problem.goals.len() + EDIT_COST) * (INVERSIONS * INVERSION_COST + BATCHES * LANES);
     for round in 1..=work.div_ceil(cost as u64) {
         if round.is_multiple_of(ROUNDS_PER_START) {
             search.bytes = problem.random_bytes(&mut search.rng);
@@ -99,17 +102,13 @@ impl Search<'_> {
             let met = goal.members_among(&rows[root]);
             scores.iter_mut().enumerate().for_each(|(lane, score)| *score += (met >> lane & 1) as usize);
         }
-        // Ties go to the lane that moved furthest, so that the walk does not sit still on a plateau.
-        let moved = |lane: usize| {
+        // A solution should change few bytes. Otherwise any of the best will do, so that the walk crosses plateaus.
+        let moved = |&lane: &usize| {
             byte_steps.iter().zip(&self.bytes).filter(|&(&step, &old)| rows[step][lane] != u64::from(old)).count()
         };
         let top = scores.iter().copied().max().unwrap_or(0);
-        let ties = (0..LANES).filter(|&lane| scores[lane] == top);
-        let best = if top == problem.goals.len() {
-            ties.min_by_key(|&lane| moved(lane))
-        } else {
-            ties.max_by_key(|&lane| moved(lane))
-        };
+        let mut ties = (0..LANES).filter(|&lane| scores[lane] == top);
+        let best = if top == problem.goals.len() { ties.min_by_key(moved) } else { ties.next_back() };
         best.is_some_and(|lane| self.consider(byte_steps.iter().map(|&step| rows[step][lane] as u8), top))
     }
 }

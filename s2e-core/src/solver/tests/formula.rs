@@ -208,6 +208,12 @@ impl Formulas {
         for op in [And, Or, Xor] {
             self.binary(op, conditions[0], conditions[1]);
         }
+        let pair = self.push(Op::Concat, 2, [conditions[0], conditions[1], 0]);
+        let (bit, addend) = (self.random(1, 1), self.number(8));
+        let packed = self.push(Op::Concat, 3, [bit, pair, 0]);
+        let (packed, addend) = (self.resize(packed, 8), self.constant(addend, 8));
+        let sum = self.binary(Add, packed, addend);
+        (0..5).for_each(|low| _ = self.push(Op::Extract(low), 1, [sum, 0, 0]));
         let [first, second] = [(); 2].map(|()| self.one_of(&[Add, Add, Sub, Xor, And, Or]));
         let choice = self.push(Op::Ite, width, [conditions[0], z, w]);
         let parts =

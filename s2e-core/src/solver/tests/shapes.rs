@@ -72,6 +72,30 @@ fn vector_string_code_becomes_conditions_on_single_bytes() {
 }
 
 #[test]
+fn the_first_difference_of_two_vectors_is_found_by_clauses() {
+    let differences = join((0..16).map(|at| byte(at).equals(byte(16 + at)))).zero_extend(32) - 0xffff;
+    let (mut solver, mut constraints) = (Solver::new(), Constraints::new());
+    for at in 0..=9 {
+        assert_eq!(solver.assume(&mut constraints, &differences.extract(at, 1).equals(u64::from(at == 9))), Ok(true));
+    }
+    let before = solver.statistics().clauses;
+    assert_eq!(solver.check(&constraints, &byte(9).equals(byte(25))), Answer::Unsat);
+    assert_eq!(solver.check(&constraints, &byte(4).not_equals(byte(20))), Answer::Unsat);
+    assert_eq!(solver.statistics().clauses, before + 2);
+}
+
+#[test]
+fn a_number_after_an_optional_sign_is_solved_by_cases() {
+    let (mut solver, mut constraints) = (Solver::new(), Constraints::new());
+    let digit = |at| Term::ite(&byte(0).equals(u64::from(b'+')), &byte(at + 1), &byte(at)) - u64::from(b'0');
+    let number = (0..9).fold(Term::constant(0, 64), |number, at| number * 10 + digit(at).zero_extend(64));
+    solver.assume(&mut constraints, &Term::all((0..9).map(|at| digit(at).ult(10)))).unwrap();
+    assert_eq!(solver.assume(&mut constraints, &number.equals(918_273_645)), Ok(true));
+    assert_eq!(solver.values(&constraints, &digit(4), 10), Ok(vec![7]));
+    assert_eq!(solver.statistics().boolector, 0);
+}
+
+#[test]
 fn common_puzzles_need_no_boolector() {
     let table: Vec<u64> = (0..256).map(|at| (0..8).fold(at, |crc, _| crc >> 1 ^ (0xedb8_8320 * (crc & 1)))).collect();
     let crc = (0..4).fold(Term::constant(!0, 32), |crc, at| {

@@ -69,6 +69,7 @@ fn answers_on_arbitrary_conditions_agree_with_boolector() {
         counts.ranges,
         counts.enumeration,
         counts.search,
+        counts.cases,
         counts.boolector,
     ];
     assert!(stages.iter().all(|&count| count > 0), "{counts:?}");
