@@ -4,23 +4,16 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::clause::{self, Clause};
+use super::effort::{Effort, QUICK};
 use super::problem::{Problem, Verdict, related_groups};
 use super::stages::{cases, enumerate, linear, narrow, order, reduce, search, unbatched};
-use super::{Answer, Constraints, Solver, Statistics, sat};
+use super::{Answer, Constraints, Solver, Statistics};
 use crate::expr::byte_set::ByteSet;
 use crate::expr::{Model, Term};
 
 /// Picks the counter of the stage that answered.
 type Stage = fn(&mut Statistics) -> &mut u64;
 
-/// Work is counted in evaluations of one step on one assignment, about a nanosecond each. This much is always spent
-/// on a stage before the next is tried.
-const QUICK: u64 = 40_000;
-/// Roughly what Boolector costs, in the same unit: a stage that may fail gets a share of it.
-const BOOLECTOR_START: u64 = 400_000;
-const BOOLECTOR_PER_GATE: u64 = 1_000;
-/// The most that a stage gets, so that it need not look at the clock.
-const MOST_WORK: u64 = 60_000_000;
 /// With more related subjects than this, it pays to look for an answer that need not read them.
 const MANY_SUBJECTS: usize = 32;
 
@@ -120,19 +113,30 @@ impl Solver {
         } else if let Some(verdict) = self.cache.get(problem) {
             return Some((|count| &mut count.cache, verdict));
         }
-        let boolector = (BOOLECTOR_START + BOOLECTOR_PER_GATE * sat::gates(&problem.flat)).min(MOST_WORK);
-        let stages: [(Stage, &dyn Fn() -> Option<Verdict>); 6] = [
-            (|count| &mut count.enumeration, &|| enumerate::solve(problem, QUICK)),
-            (|count| &mut count.search, &|| search::solve(problem, QUICK)),
-            (|count| &mut count.linear, &|| linear::solve(problem)),
-            (|count| &mut count.cases, &|| cases::solve(problem, boolector / 2)),
-            (|count| &mut count.enumeration, &|| enumerate::solve(problem, 2 * boolector)),
-            (|count| &mut count.search, &|| search::solve(problem, boolector / 2)),
-        ];
-        let found = stages.iter().take_while(|_| !give_up()).find_map(|(stage, solve)| Some((*stage, solve()?)));
-        let (stage, verdict) = found.or_else(|| self.ask_boolector(problem, give_up))?;
+        let (stage, verdict) = solve_quickly(problem).or_else(|| self.solve_with_effort(problem, give_up))?;
         self.cache.insert(problem, &verdict);
         Some((stage, verdict))
+    }
+
+    fn solve_with_effort(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
+        let go_on = || (!give_up()).then_some(());
+        go_on()?;
+        let by_cases = cases::solve(problem, self.cases_effort.work(problem) / 2);
+        self.cases_effort.adapt(by_cases.is_some());
+        if let Some(verdict) = by_cases {
+            return Some((|count| &mut count.cases, verdict));
+        }
+        go_on()?;
+        if let Some(verdict) = enumerate::solve(problem, 2 * Effort::up_to(0).work(problem)) {
+            return Some((|count| &mut count.enumeration, verdict));
+        }
+        go_on()?;
+        let by_search = search::solve(problem, self.search_effort.work(problem));
+        self.search_effort.adapt(by_search.is_some());
+        match by_search {
+            Some(verdict) => Some((|count| &mut count.search, verdict)),
+            None => self.ask_boolector(problem, give_up),
+        }
     }
 
     fn ask_boolector(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
@@ -141,6 +145,13 @@ impl Solver {
         self.statistics.boolector_time += started.elapsed();
         Some((|count| &mut count.boolector, verdict?))
     }
+}
+
+fn solve_quickly(problem: &Problem) -> Option<(Stage, Verdict)> {
+    let by = |stage: Stage, verdict: Option<Verdict>| Some((stage, verdict?));
+    by(|count| &mut count.enumeration, enumerate::solve(problem, QUICK))
+        .or_else(|| by(|count| &mut count.search, search::solve(problem, QUICK)))
+        .or_else(|| by(|count| &mut count.linear, linear::solve(problem)))
 }
 
 /// Meets the new clauses by changing only bytes that no older subject mentions. A loop that compares each byte of the

@@ -38,6 +38,7 @@ mod bounds;
 mod chain;
 mod clause;
 mod constraints;
+mod effort;
 mod problem;
 mod queries;
 mod ranges;
@@ -52,6 +53,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use constraints::Constraints;
+use effort::Effort;
 pub use statistics::Statistics;
 
 use crate::expr::Model;
@@ -78,6 +80,8 @@ pub struct Solver {
     cancel: Arc<AtomicBool>,
     statistics: Statistics,
     cache: stages::cache::Cache,
+    search_effort: Effort,
+    cases_effort: Effort,
     backend: sat::Backend,
 }
 
@@ -95,6 +99,9 @@ impl Solver {
             cancel: Arc::default(),
             statistics: Statistics::default(),
             cache: Default::default(),
+            // Where a search has to be long, Boolector takes far more than its gates suggest.
+            search_effort: Effort::up_to(4),
+            cases_effort: Effort::up_to(1),
             backend: Default::default(),
         }
     }
