@@ -14,6 +14,8 @@ use crate::expr::{Model, Term};
 /// Picks the counter of the stage that answered.
 type Stage = fn(&mut Statistics) -> &mut u64;
 
+const GAVE_UP: (Stage, Answer) = (|count| &mut count.unknown, Answer::Unknown);
+
 /// With more related subjects than this, it pays to look for an answer that need not read them.
 const MANY_SUBJECTS: usize = 32;
 
@@ -46,6 +48,11 @@ impl Solver {
         if constraints.decide(condition) == Some(false) {
             return (|count| &mut count.clauses, Answer::Unsat);
         }
+        // Each of the next steps walks the condition, which takes a while if it has millions of nodes.
+        let is_cancelled = || !condition.is_small() && self.cancel.load(Ordering::Relaxed);
+        if is_cancelled() {
+            return GAVE_UP;
+        }
         let clauses = clause::split(condition, |part| constraints.decide(part));
         let mut wanted = constraints.clone();
         if !clauses.iter().all(|clause| wanted.restrict(clause)) {
@@ -56,6 +63,9 @@ impl Solver {
             if let Clause::Byte(byte, _) = *clause {
                 model.set_byte(byte, wanted.allowed(byte).keep_or_replace(model.byte(byte)));
             }
+        }
+        if is_cancelled() {
+            return GAVE_UP;
         }
         let groups = related_groups(&wanted, &clauses);
         if groups.iter().map(|group| group.len()).sum::<usize>() > MANY_SUBJECTS + clauses.len()
@@ -68,6 +78,9 @@ impl Solver {
             |subject: &Term| wanted.clause_on(subject).is_none_or(|values| values.contains(model.eval(subject)));
         if subjects.iter().all(Term::is_small) && subjects.iter().all(holds) {
             return (|count| &mut count.model, Answer::Sat(model));
+        }
+        if is_cancelled() {
+            return GAVE_UP;
         }
         let problem = Problem::new(&wanted, &subjects, &model);
         self.solve(problem, model)
@@ -103,7 +116,7 @@ impl Solver {
                 (stage, Answer::Sat(model))
             }
             Some((stage, Verdict::Unsat)) => (stage, Answer::Unsat),
-            None => (|count| &mut count.unknown, Answer::Unknown),
+            None => GAVE_UP,
         }
     }
 

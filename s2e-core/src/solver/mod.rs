@@ -30,9 +30,26 @@
 //! # Ok::<(), s2e_core::solver::Unknown>(())
 //! ```
 //!
-//! A query goes down a chain of stages until one is sure; [`Statistics`] lists them. Most end at the first, where a
-//! condition on one byte is a set of 256 bits. The last is Boolector. The stages before it
-//! count their work and do not time it, so the same queries get the same answers unless one times out.
+//! # The stages
+//!
+//! A query goes down a chain until some stage is sure, and [`Statistics`] counts which. Most end at the first.
+//!
+//! | Stage | Answers by |
+//! |---|---|
+//! | `byte_sets` | intersecting the 256-bit set of a condition on one byte with the values that the byte may take |
+//! | `clauses` | the ranges that earlier conditions left to the same terms |
+//! | `model` | evaluating the related conditions under the current model |
+//! | `orderings` | longest paths in the graph of `<`, `<=` and `==` |
+//! | `ranges` | passing known bits and ranges up from the bytes and down from the conditions |
+//! | `cache` | an earlier problem of the same shape |
+//! | `enumeration` | trying every assignment, 64 at a time |
+//! | `search` | inverting operations, and random edits of the model |
+//! | `linear` | Gaussian elimination over bits, for CRCs |
+//! | `cases` | splitting the values of a byte, and narrowing each half |
+//! | `boolector` | bit-blasting |
+//!
+//! The stages before Boolector count their work and do not time it, so the same queries in the same order get the same
+//! answers unless one times out.
 
 mod bounds;
 mod chain;
