@@ -31,9 +31,19 @@ pub(super) const DIRECTION_BIT: u32 = 10;
 /// The interrupt flag, and the bit that is always set.
 const FIXED_BITS: u64 = 0x202;
 
-/// What last set the flags. Each lists the operands that are recorded with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Source {
+macro_rules! sources {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// What last set the flags. Each lists the operands that are recorded with it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Source {
+            $($(#[$doc])* $name,)*
+        }
+
+        const SOURCES: &[Source] = &[$(Source::$name),*];
+    };
+}
+
+sources! {
     /// The carry flag, the zero flag, and the other four at their places. Slots of zeros are thus clear flags.
     Explicit,
     /// The result.
@@ -63,32 +73,13 @@ pub(super) enum Source {
 }
 
 impl Source {
-    const ALL: [Self; 13] = {
-        use Source::*;
-        [
-            Explicit,
-            Logic,
-            Sub,
-            SubWithBorrow,
-            Add,
-            AddWithCarry,
-            Increment,
-            Decrement,
-            ShiftLeft,
-            ShiftRight,
-            ShiftRightSigned,
-            Multiply,
-            MultiplySigned,
-        ]
-    };
-
     /// The number that stands for this operation on `width` bits.
     fn kind(self, width: u32) -> u16 {
         (self as u16) << 2 | (width / 8).ilog2() as u16
     }
 
     fn of_kind(kind: u16) -> (Self, u32) {
-        (Self::ALL[usize::from(kind >> 2)], 8 << (kind & 3))
+        (SOURCES[usize::from(kind >> 2)], 8 << (kind & 3))
     }
 }
 

@@ -64,7 +64,7 @@ pub(crate) fn lift(code: &[u8], address: u64, options: &LiftOptions) -> Block {
     }
 }
 
-fn meaning_of(instruction: &Instruction) -> Option<Meaning> {
+pub(super) fn meaning_of(instruction: &Instruction) -> Option<Meaning> {
     if instruction.encoding() != EncodingKind::Legacy {
         return None;
     }

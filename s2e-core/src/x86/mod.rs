@@ -12,10 +12,14 @@ mod flags;
 mod float_state;
 mod lifter;
 mod operands;
+#[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
+mod oracle;
 pub mod reg;
 mod shift;
 mod string;
 mod system;
+#[cfg(test)]
+mod tests;
 mod transfer;
 mod vector;
 

@@ -20,6 +20,15 @@ const MAX_INSTRUCTION_LENGTH: usize = 15;
 pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
     use Mnemonic::*;
     Some(match instruction.mnemonic() {
+        // Opcode 0F 0D on a register is invalid on AMD's CPUs alone.
+        Reservednop
+            if matches!(
+                instruction.code(),
+                Code::Reservednop_rm16_r16_0F0D | Code::Reservednop_rm32_r32_0F0D | Code::Reservednop_rm64_r64_0F0D
+            ) =>
+        {
+            return None;
+        }
         Nop | Reservednop | Pause | Lfence | Sfence | Mfence => |_| {},
         Prefetchnta | Prefetcht0 | Prefetcht1 | Prefetcht2 | Prefetch | Prefetchw => |_| {},
         // Control-flow enforcement is off.

@@ -31,7 +31,7 @@ pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
         | Setle | Setg => Lifter::setcc,
         Push => Lifter::push_operand,
         Pop => Lifter::pop_operand,
-        Enter if instruction.code() != Code::Enterw_imm16_imm8 && instruction.immediate8_2nd() % 32 == 0 => {
+        Enter if instruction.code() != Code::Enterw_imm16_imm8 && instruction.immediate8_2nd().is_multiple_of(32) => {
             Lifter::enter
         }
         Leave if instruction.code() != Code::Leavew => Lifter::leave,

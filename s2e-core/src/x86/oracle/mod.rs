@@ -1,0 +1,242 @@
+//! Checks every instruction that the lifter accepts against the host's CPU: interpreted, symbolic and compiled.
+
+mod case;
+mod generate;
+mod host;
+mod machine;
+mod values;
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use fastrand::Rng;
+use iced_x86::{Code, CpuidFeature, EncodingKind, FlowControl, Instruction, MemorySize, Mnemonic};
+use proptest::prelude::{Strategy, any};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
+
+use self::case::Case;
+use self::machine::START;
+use self::values::{one_in, pick};
+use super::lifter::meaning_of;
+use super::tests::lift_at;
+use crate::ir::Exit;
+use crate::testing::Route;
+
+const ALL_ROUTES: &[Route] = &[Route::Interpreted, Route::Symbolic, Route::Compiled];
+/// It is by far the quickest, and so gets more cases.
+const INTERPRETED: &[Route] = &[Route::Interpreted];
+
+/// A jump to the next instruction.
+const END_BLOCK: &[u8] = &[0xeb, 0];
+
+/// These answer for the engine's CPU and kernel, not for the host's. The unit tests cover them.
+const NOT_COMPARABLE: [Code; 5] = [Code::Syscall, Code::Cpuid, Code::Rdtsc, Code::Rdtscp, Code::Xgetbv];
+
+/// How the names of the unsupported baseline codes start, besides MMX and x87. They use segments or system tables, have
+/// a result that depends on the vendor, or are 16-bit forms that no compiler emits.
+const LEFT_OUT: &str = "Call_m16 Jmp_m16 Retf Iret Lar Lsl Lfs Lgs Lss Verr Verw Mov_Sreg Mov_rm16_Sreg Mov_r32m16_Sreg \
+    Mov_r64m16_Sreg Pushw_FS Pushw_GS Pushq_FS Pushq_GS Popw_FS Popw_GS Popq_FS Popq_GS Sgdt Sidt Sldt Smsw Str_ Rcp Rsqrt \
+    Bswap_r16 Reservednop_rm16_r16_0F0D Reservednop_rm32_r32_0F0D Reservednop_rm64_r64_0F0D Enterw Leavew";
+
+/// One instruction of each code that the decoder gives in 64-bit mode without a vector prefix, and how it is lifted.
+static SAMPLES: LazyLock<Vec<(Instruction, Exit)>> = LazyLock::new(|| {
+    let is_decoded = |code: &Code| {
+        let info = code.op_code();
+        let is_plain = info.is_instruction() && info.encoding() == EncodingKind::Legacy && !info.fwait();
+        is_plain && info.mode64() && info.intel_decoder64() && info.decoder_option() == 0
+    };
+    let sample = |code| {
+        let rng = &mut Rng::with_seed(0);
+        let mut machine = values::machine(rng, element_of(code));
+        match generate::instruction(rng, code, START, Some(&mut machine)) {
+            Some(bytes) => (generate::decode(&bytes, START).decode(), lift_at(&bytes, START).exit),
+            None => {
+                assert!(meaning_of(&Instruction::with(code)).is_none(), "{code:?} is lifted, and cannot be generated");
+                (Instruction::with(code), Exit::Unsupported(String::new()))
+            }
+        }
+    };
+    Code::values().filter(is_decoded).map(sample).collect()
+});
+
+fn element_of(code: Code) -> MemorySize {
+    code.op_code().memory_size().element_type()
+}
+
+fn host_has(feature: &CpuidFeature) -> bool {
+    match feature {
+        CpuidFeature::BMI1 => is_x86_feature_detected!("bmi1"),
+        CpuidFeature::LZCNT => is_x86_feature_detected!("lzcnt"),
+        CpuidFeature::MOVBE => is_x86_feature_detected!("movbe"),
+        _ => true,
+    }
+}
+
+/// Every code that the lifter accepts and that can be compared with the host, if it is `wanted`.
+fn codes(wanted: impl Fn(&Instruction, &Exit) -> bool) -> Vec<Code> {
+    let accepted =
+        SAMPLES.iter().filter(|(sample, exit)| !matches!(exit, Exit::Unsupported(_)) && wanted(sample, exit));
+    let codes = accepted.map(|(sample, _)| sample.code());
+    codes.filter(|code| !NOT_COMPARABLE.contains(code) && code.cpuid_features().iter().all(host_has)).collect()
+}
+
+/// Whether it is harmless in any state, and goes on to the next instruction.
+fn is_straight(sample: &Instruction, exit: &Exit) -> bool {
+    use Mnemonic::*;
+    let reaches_far = matches!(sample.mnemonic(), Bt | Bts | Btr | Btc) && sample.op1_register().is_gpr();
+    let uses_pointers = sample.is_stack_instruction() || sample.is_string_instruction() || reaches_far;
+    let needs_preparing = matches!(
+        sample.mnemonic(),
+        Xlatb | Maskmovdqu | Ldmxcsr | Fxrstor | Fxrstor64 | Fldenv | Fxsave | Fxsave64 | Fnstenv
+    );
+    sample.flow_control() == FlowControl::Next && !matches!(exit, Exit::Trap(_)) && !uses_pointers && !needs_preparing
+}
+
+/// Checks `cases` cases that `make` builds for each of the codes, and reports every code that fails.
+///
+/// Gives the codes all of whose cases ended in a signal.
+fn check(codes: &[Code], cases: u32, routes: &[Route], make: impl Fn(&mut Rng, Code) -> Case) -> Vec<Code> {
+    assert!(!codes.is_empty());
+    let (mut failures, mut never_finished) = (Vec::new(), Vec::new());
+    for &code in codes {
+        let rng_seed = RngSeed::Fixed(code as u64 * 1000 + u64::from(cases));
+        let mut runner = TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() });
+        let strategy = any::<u64>().no_shrink().prop_map(|seed| make(&mut Rng::with_seed(seed), code));
+        let finished = Cell::new(false);
+        let result = runner.run(&strategy, |case| {
+            let signal = case.check(routes).map_err(TestCaseError::fail)?;
+            finished.set(finished.get() || signal.is_none());
+            Ok(())
+        });
+        failures.extend(result.err().map(|error| format!("{code:?}: {error}")));
+        never_finished.extend((!finished.get()).then_some(code));
+    }
+    assert!(failures.is_empty(), "{} codes differ from the host:\n{}", failures.len(), failures.join("\n"));
+    never_finished
+}
+
+/// What may come just before an instruction, and changes how it is lifted but not where it points.
+fn prelude(rng: &mut Rng, code: Code) -> &'static [u8] {
+    const CMP: &[u8] = &[0x48, 0x39, 0xc8];
+    const TEST: &[u8] = &[0x84, 0xc8];
+    const CLEAR_EDX: &[u8] = &[0x31, 0xd2];
+    match code {
+        _ if rng.bool() => &[],
+        Code::Div_rm16 | Code::Div_rm32 | Code::Div_rm64 => CLEAR_EDX,
+        // cwd, cdq and cqo
+        Code::Idiv_rm16 => &[0x66, 0x99],
+        Code::Idiv_rm32 => &[0x99],
+        Code::Idiv_rm64 => &[0x48, 0x99],
+        _ => pick(rng, &[CMP, TEST]),
+    }
+}
+
+/// One instruction in a state that is made for it.
+fn prepared(rng: &mut Rng, code: Code) -> Case {
+    let (mut machine, prelude) = (values::machine(rng, element_of(code)), prelude(rng, code));
+    let split = !prelude.is_empty() && one_in(rng, 3);
+    let before = [prelude, if split { END_BLOCK } else { &[] }].concat();
+    let bytes = generate::instruction(rng, code, START + before.len() as u64, Some(&mut machine)).unwrap();
+    let mut case = Case::new(machine);
+    case.push(&[before, bytes].concat());
+    case
+}
+
+fn append(case: &mut Case, rng: &mut Rng, code: Code) {
+    case.push(&generate::instruction(rng, code, case.end(), None).unwrap());
+}
+
+#[test]
+fn each_instruction_does_what_the_host_does() {
+    let (all, traps) = (codes(|_, _| true), codes(|_, exit| matches!(exit, Exit::Trap(_))));
+    assert_eq!(check(&all, 8, &[Route::Compiled], prepared), traps, "only traps may never finish");
+    check(&all, 50, INTERPRETED, prepared);
+}
+
+#[test]
+fn each_instruction_does_on_terms_what_the_host_does() {
+    // A store to a symbolic address is slow, so most of the cases have fixed addresses.
+    check(&codes(|_, _| true), 2, &[Route::Symbolic], prepared);
+    check(&codes(is_straight), 8, &[Route::Symbolic], |rng, code| {
+        let mut case = Case::new(values::machine(rng, element_of(code)));
+        append(&mut case, rng, code);
+        case
+    });
+    check(
+        &codes(|sample, _| matches!(sample.mnemonic(), Mnemonic::Div | Mnemonic::Idiv)),
+        100,
+        &[Route::Symbolic],
+        prepared,
+    );
+}
+
+#[test]
+fn floats_round_and_raise_as_on_the_host() {
+    let is_float = |code| matches!(element_of(code), MemorySize::Float32 | MemorySize::Float64);
+    let codes = codes(|sample, _| is_float(sample.code()) || format!("{:?}", sample.mnemonic()).starts_with("Cvt"));
+    check(&codes, 30, &[Route::Symbolic], prepared);
+    check(&codes, 400, INTERPRETED, prepared);
+}
+
+#[test]
+fn each_condition_reads_what_each_instruction_left() {
+    let setters = codes(|sample, _| sample.rflags_modified() != 0 && sample.flow_control() == FlowControl::Next);
+    let readers = codes(|sample, _| format!("{:?}", sample.mnemonic()).starts_with("Set"));
+    let jumps = codes(|sample, _| sample.is_jcc_near());
+    assert_eq!((readers.len(), jumps.len()), (16, 16));
+    let make = |rng: &mut Rng, code| {
+        let mut case = prepared(rng, code);
+        if rng.bool() {
+            case.push(END_BLOCK);
+        }
+        for (place, &reader) in (machine::DATA as u32..).zip(&readers) {
+            // setcc [place]
+            case.push(&[[0x0f, reader.op_code().op_code() as u8, 0x04, 0x25], place.to_le_bytes()].concat());
+        }
+        let jump = pick(rng, &jumps);
+        append(&mut case, rng, jump);
+        case
+    };
+    check(&setters, 3, ALL_ROUTES, make);
+    check(&setters, 15, INTERPRETED, make);
+}
+
+#[test]
+fn runs_of_instructions_do_what_the_host_does() {
+    let straight = codes(is_straight);
+    let integer =
+        codes(|sample, exit| is_straight(sample, exit) && sample.rflags_read() | sample.rflags_modified() != 0);
+    let make = |rng: &mut Rng, code| {
+        let mut case = Case::new(values::machine(rng, element_of(code)));
+        let place = rng.usize(..6);
+        for position in 0..6 {
+            let pool = if rng.bool() { &straight } else { &integer };
+            let next = if position == place { code } else { pick(rng, pool) };
+            append(&mut case, rng, next);
+            if one_in(rng, 6) {
+                case.push(END_BLOCK);
+            }
+        }
+        case
+    };
+    check(&straight, 2, ALL_ROUTES, make);
+    check(&straight, 10, INTERPRETED, make);
+}
+
+#[test]
+fn only_named_baseline_instructions_are_unsupported() {
+    use CpuidFeature::*;
+    let baseline =
+        [INTEL8086, INTEL186, INTEL286, INTEL386, INTEL486, X64, CMOV, CX8, FXSR, SSE, SSE2, MULTIBYTENOP, PAUSE];
+    let is_mmx = |sample: &Instruction| sample.op_code().instruction_string().replace("xmm", "").contains(" mm");
+    let missing: BTreeSet<String> = (SAMPLES.iter())
+        .filter(|(sample, exit)| matches!(exit, Exit::Unsupported(_)) && !is_mmx(sample))
+        .filter(|(sample, _)| sample.cpuid_features().iter().all(|feature| baseline.contains(feature)))
+        .map(|(sample, _)| format!("{:?}", sample.code()))
+        .collect();
+    let (named, unnamed): (Vec<_>, Vec<_>) =
+        missing.iter().partition(|code| LEFT_OUT.split(' ').any(|name| code.starts_with(name)));
+    assert!(unnamed.is_empty(), "{unnamed:?}");
+    assert!(LEFT_OUT.split(' ').all(|name| named.iter().any(|code| code.starts_with(name))), "a name is stale");
+}
