@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// How a path ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Outcome {
     /// The program exited with this code.
     Exit(u8),
@@ -13,6 +13,8 @@ pub enum Outcome {
     Signal(Signal),
     /// The function that the state was started at returned.
     Returned,
+    /// The program ended the path itself, through S2E's guest instruction, with this status.
+    Killed(i32),
     /// The engine did not follow the path to its end.
     Stopped(StopReason),
 }
@@ -23,13 +25,14 @@ impl fmt::Display for Outcome {
             Self::Exit(code) => write!(f, "exit {code}"),
             Self::Signal(signal) => signal.fmt(f),
             Self::Returned => f.write_str("returned"),
+            Self::Killed(status) => write!(f, "killed with status {status}"),
             Self::Stopped(reason) => write!(f, "stopped: {reason}"),
         }
     }
 }
 
 /// A Linux signal, by its number on x86.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signal(pub u8);
 
 const SIGNAL_NAMES: &str = "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT \
@@ -106,6 +109,16 @@ stop_reasons! {
     Avoided = "avoided",
     /// A hook ended the path.
     Hook = "stopped by a hook",
+    /// A plugin ended the path.
+    Plugin = "stopped by a plugin",
+    /// A checker found a bug that need not crash the program. It counts among the crashes.
+    Bug = "bug found",
+    /// A plugin or the guest kept a state from forking, and the other side was left.
+    ForkVetoed = "fork vetoed",
+    /// A plugin or the guest replaced a symbolic value by one of its values.
+    Pinned = "value pinned",
+    /// A plugin panicked or gave an error, which also ends the run.
+    PluginFailed = "plugin failed",
     /// The run's time was up.
     Timeout = "timeout",
     /// The run had as many paths as were asked for.
@@ -117,7 +130,7 @@ stop_reasons! {
 }
 
 /// The end of a path, with what a person would want to know about it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ending {
     /// How it ended.
     pub outcome: Outcome,

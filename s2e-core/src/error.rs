@@ -2,6 +2,7 @@
 
 use crate::ending::Ending;
 use crate::linux::{LoadError, Location, LocationError};
+use crate::plugin::PluginFailure;
 
 /// Why a state or an executor could not be set up, or a program could not be started.
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +28,9 @@ pub enum Error {
     /// A location that the program does not have when its `main` starts.
     #[error("cannot start at {0}: nothing that is loaded when `main` starts has it")]
     NotLoaded(Location),
+    /// A plugin could not be made or set up, or has ended the run.
+    #[error(transparent)]
+    Plugin(#[from] PluginFailure),
     /// The thread that enforces the limits could not be started.
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),

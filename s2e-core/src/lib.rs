@@ -28,6 +28,7 @@
 //!   [`State::from_code`] starts on raw bytes.
 //! - An [`Executor`] explores from there. It is an iterator of [`FinishedPath`]s, and takes [limits](Limits),
 //!   [goals](Executor::find), [hooks](Executor::hook) and a [search order](Executor::search).
+//! - A [`Plugin`] hears of blocks, memory accesses, calls, forks and more, and can change what happens.
 //! - A [`Solver`] answers questions about [`Term`]s, with or without a program.
 //! - [`run`] is the command line as a library: a serialisable configuration in, an output folder out.
 //! - [`explore`] is the loop under the executor, for systems that are not x86.
@@ -85,6 +86,7 @@
 //!
 //! States, terms and executors belong to the thread that made them. Each thread can have its own.
 
+mod account;
 mod ending;
 mod error;
 mod executor;
@@ -96,6 +98,7 @@ mod jit;
 pub mod linux;
 pub mod memory;
 pub mod path;
+pub mod plugin;
 mod processor;
 mod registers;
 pub mod replay;
@@ -108,13 +111,15 @@ mod testing;
 mod value;
 pub mod x86;
 
+pub use account::{Shortfall, Statistics};
 pub use ending::{Ending, Outcome, Signal, StopReason};
 pub use error::Error;
-pub use executor::{Context, Executor, FinishedPath, Goal, Limits, Shortfall, Statistics, Step, Verdict};
+pub use executor::{Engine, Executor, FinishedPath, Goal, Limits, Step};
 pub use explore::Strategy;
 pub use expr::{Model, Term};
 pub use linux::{Location, Place, Program};
 pub use path::Interrupt;
+pub use plugin::{Context, Plugin, Verdict};
 pub use registers::{Registers, Slot};
 pub use solver::{Answer, Constraints, Solver};
 pub use start::{MOST_SYMBOLIC_BYTES, Start};

@@ -62,7 +62,7 @@ fn follow_model(
         let mut cpu = Cpu { registers, memory, decider: Decider::new(path, &mut solver), is_secret: &|_, _| false };
         match processor.run(&mut cpu, &mut budget, &AtomicBool::new(false)) {
             Halt::Watched => budget.reported = Some(budget.retired),
-            Halt::Event(Event::Branch { fork, taken }) => {
+            Halt::Event(Event::Branch { fork, taken, .. }) => {
                 registers.pc = if fork.side { taken } else { registers.pc };
                 path.split(None, fork);
             }

@@ -1,33 +1,63 @@
 //! Linux programs as a [`System`] to explore: a step runs a state to its next fork or its end.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
 
+use super::dispatch::Dispatcher;
 use super::finished::FinishedPath;
 use super::goals::Goals;
 use super::hooks::Hooks;
 use super::limits::Alarm;
 use super::runner::{Runner, Stop};
+use crate::account::{Shortfall, Statistics};
 use crate::ending::{Ending, Outcome, StopReason};
-use crate::explore::{Child, System};
+use crate::error::Error;
+use crate::explore::{Child, Searcher, System};
 use crate::path::{Fork, Interrupt, OtherSide};
+use crate::plugin::{self, Events, Json};
 use crate::state::State;
 
 /// How long a state runs before the others get a turn, in compiled instructions. It is a few milliseconds.
 const TIME_SLICE: i64 = 1 << 23;
 /// What running the hooks of an address costs, in the same unit.
 const HOOK_COST: i64 = 1000;
+/// An atomic state lets the others run after this many forks and time slices, so that it cannot starve them.
+const MOST_ATOMIC_ROUNDS: usize = 1024;
+/// The events that a state does not run into by itself.
+const FOLLOWED: Events = Events::CODE.union(Events::START).union(Events::MODULES).union(Events::SYSCALLS);
 
 type Children = Vec<Child<Box<State>, FinishedPath>>;
 
-#[derive(Default)]
-pub(super) struct Engine {
-    pub runner: Runner,
-    pub hooks: Hooks,
-    pub goals: Goals,
-    pub alarm: Arc<Alarm>,
-    pub max_instructions: Option<u64>,
-    pub forks: u64,
-    pub instructions: u64,
+/// What runs the states of an [`Executor`](super::Executor), with its hooks, plugins, goals and limits.
+///
+/// [`Executor::into_system`](super::Executor::into_system) gives it out, to be run by an
+/// [`Explorer`](crate::explore::Explorer) of your own. Step that until no state waits or [`stop_reason`] has one, and
+/// then call [`finish`].
+///
+/// [`stop_reason`]: Self::stop_reason
+/// [`finish`]: Self::finish
+pub struct Engine {
+    pub(super) runner: Runner,
+    pub(super) hooks: Hooks,
+    pub(super) goals: Goals,
+    pub(super) plugins: Dispatcher,
+    pub(super) alarm: Arc<Alarm>,
+    pub(super) most_instructions: u64,
+    pub(super) most_paths: u64,
+    /// Gives the id of a new state from its parent's. Without it, they count up from `next_id`.
+    pub(super) numbering: Option<Box<dyn FnMut(u64) -> u64>>,
+    pub(super) next_id: u64,
+    last_id: Option<u64>,
+    paths: u64,
+    forks: u64,
+    instructions: u64,
+    /// Why the program could not be started.
+    failure: Option<Error>,
+    /// The plugins' sections of the summary, once the run is finished.
+    summaries: Option<BTreeMap<String, Json>>,
 }
 
 impl System for Engine {
@@ -35,85 +65,309 @@ impl System for Engine {
     type Leaf = FinishedPath;
 
     fn step(&mut self, mut state: Box<State>, children: &mut Children) {
-        let before = state.progress.instructions;
-        let stop = self.run(&mut state);
-        self.instructions += state.progress.instructions - before;
-        match stop {
-            Stop::Branch { fork, taken } => self.fork(state, fork, Some(taken), children),
-            Stop::Interrupt(Interrupt::Fork(fork)) | Stop::Hijacked(Interrupt::Fork(fork)) => {
-                self.fork(state, fork, None, children);
+        self.plugins.services.waiting = self.plugins.services.waiting.saturating_sub(1);
+        if self.plugins.wants(Events::SWITCHES)
+            && let Some(previous) = self.last_id.replace(state.id()).filter(|&previous| previous != state.id())
+        {
+            let solver = &mut self.runner.solver;
+            self.plugins.notify(&mut state, solver, Events::SWITCHES, |plugin, view| plugin.on_switch(view, previous));
+        }
+        self.advance(state, children);
+        for _ in 0..MOST_ATOMIC_ROUNDS {
+            let is_atomic = |child: &mut Child<Box<State>, _>| match child {
+                Child::Open { state, .. } | Child::Paused(state) => state.annex_says(|annex| annex.is_atomic),
+                Child::Leaf(_) => false,
+            };
+            let Some(Child::Open { state, .. } | Child::Paused(state)) = children.pop_if(is_atomic) else { break };
+            self.plugins.services.waiting -= 1;
+            let (id, before) = (state.id(), children.len());
+            self.advance(state, children);
+            if !matches!(children[before..].last(), Some(Child::Open { state, .. } | Child::Paused(state)) if state.id() == id)
+            {
+                break;
             }
-            Stop::Interrupt(Interrupt::End(ending)) => self.finish(state, *ending, false, children),
-            Stop::Hijacked(Interrupt::End(ending)) => self.finish(state, *ending, true, children),
-            _ if self.max_instructions.is_some_and(|most| state.progress.instructions >= most) => {
-                let detail = format!("still running after {} instructions", state.progress.instructions);
-                self.finish(state, Ending::stopped(StopReason::Hang, detail), false, children);
-            }
-            _ => match self.alarm.reason() {
-                // It may be the very path that used up the time or the memory, so its input is worth having.
-                Some(reason) => self.finish(state, Outcome::Stopped(reason).into(), false, children),
-                None => children.push(Child::Paused(state)),
-            },
+        }
+        if self.plugins.wants(Events::TIMER) || self.plugins.services.messages.has_any() {
+            self.look_at_clock();
+        }
+        if self.plugins.services.roster.has_failed() {
+            self.alarm.raise(StopReason::PluginFailed);
         }
     }
 }
 
 impl Engine {
-    fn run(&mut self, state: &mut State) -> Stop {
+    pub(super) fn new() -> Self {
+        let (mut runner, alarm) = (Runner::default(), Arc::<Alarm>::default());
+        runner.solver.set_cancel(alarm.flag.clone());
+        Self {
+            runner,
+            hooks: Hooks::default(),
+            goals: Goals::default(),
+            plugins: Dispatcher::default(),
+            alarm,
+            most_instructions: u64::MAX,
+            most_paths: u64::MAX,
+            numbering: None,
+            next_id: 0,
+            last_id: None,
+            paths: 0,
+            forks: 0,
+            instructions: 0,
+            failure: None,
+            summaries: None,
+        }
+    }
+
+    /// Why the run must end now, if it must: a limit, a goal, an interruption or a failure.
+    #[inline]
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        self.alarm.reason()
+    }
+
+    /// A flag that ends the run as [`StopReason::Interrupted`] when another thread or a signal handler sets it.
+    pub fn interrupt_flag(&self) -> Arc<AtomicBool> {
+        self.alarm.flag.clone()
+    }
+
+    /// The searcher that a plugin supplies, if one does. Ask once, and give it to the explorer.
+    pub fn plugin_searcher(&self) -> Option<Box<dyn Searcher>> {
+        self.plugins.services.roster.searcher()
+    }
+
+    /// Ends the run for the plugins, which write their files. It fails if the program's loader gave up, or a plugin
+    /// has failed. Later calls do nothing.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        if self.summaries.is_some() {
+            return Ok(());
+        }
+        self.abandon();
+        self.failure.take().map_or(Ok(()), Err)?;
+        self.summaries = Some(self.plugins.finish(&self.statistics()));
+        let Some(failure) = self.plugins.services.roster.failure().cloned() else { return Ok(()) };
+        self.plugins.services.shortfalls.note(StopReason::PluginFailed, None, Some(&failure.to_string()));
+        Err(failure.into())
+    }
+
+    /// Ends a run that could not start, without a word to the plugins.
+    pub(super) fn abandon(&mut self) {
+        self.summaries = Some(BTreeMap::new());
+    }
+
+    /// What each plugin has to say for the summary, by its name. It is empty until the run is finished.
+    pub fn plugin_summaries(&self) -> BTreeMap<String, Json> {
+        self.summaries.clone().unwrap_or_default()
+    }
+
+    /// The inputs that were not followed to their end, the commonest reason and place first. The `waiting` states of the
+    /// explorer count among them if the engine has a [`stop_reason`](Self::stop_reason).
+    pub fn incomplete(&self, waiting: usize) -> Vec<Shortfall> {
+        let mut all = self.plugins.services.shortfalls.list();
+        if let (Some(reason), count @ 1..) = (self.alarm.reason(), waiting as u64) {
+            all.push(Shortfall { reason, count, place: None, detail: None });
+        }
+        all.sort_by_key(|shortfall| Reverse(shortfall.count));
+        all
+    }
+
+    /// How much has been done so far. States that an explorer's filters have dropped still count as waiting.
+    pub fn statistics(&self) -> Statistics {
+        Statistics {
+            paths: self.paths,
+            forks: self.forks,
+            waiting: self.plugins.services.waiting,
+            instructions: self.instructions,
+            compiled_instructions: self.runner.processor.compiled_instructions,
+            blocks_covered: self.runner.processor.covered_blocks(),
+            solver: self.runner.solver.statistics(),
+        }
+    }
+
+    fn look_at_clock(&mut self) {
+        if self.plugins.is_tick_due(Instant::now()) {
+            self.plugins.tick(&self.statistics());
+        }
+    }
+
+    #[inline]
+    fn advance(&mut self, mut state: Box<State>, children: &mut Children) {
+        let before = state.progress.instructions;
+        let stop = self.run(&mut state).unwrap_or_else(Stop::Interrupt);
+        self.instructions += state.progress.instructions - before;
+        match stop {
+            Stop::Branch { fork, address, taken } => self.fork(state, fork, address, Some(taken), children),
+            Stop::Interrupt(Interrupt::Fork(fork)) | Stop::Hijacked(Interrupt::Fork(fork)) => {
+                let address = state.pc();
+                self.fork(state, fork, address, None, children);
+            }
+            Stop::Interrupt(Interrupt::End(ending)) => self.end(state, *ending, false, children),
+            Stop::Hijacked(Interrupt::End(ending)) => self.end(state, *ending, true, children),
+            _ if state.progress.instructions >= self.most_instructions => {
+                let detail = format!("still running after {} instructions", state.progress.instructions);
+                self.end(state, Ending::stopped(StopReason::Hang, detail), false, children);
+            }
+            _ => match self.alarm.reason() {
+                // It may be the very path that used up the time or the memory, so its input is worth having.
+                Some(reason) => self.end(state, Outcome::Stopped(reason).into(), false, children),
+                None => {
+                    self.plugins.services.waiting += 1;
+                    children.push(Child::Paused(state));
+                }
+            },
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, state: &mut State) -> Result<Stop, Interrupt> {
         let mut slice = TIME_SLICE;
         loop {
-            if let Err(interrupt) = self.goals.search_output(state, &mut self.runner.solver) {
-                return Stop::Interrupt(interrupt);
-            }
+            self.goals.search_output(state, &mut self.runner.solver)?;
             self.hooks.bind(state, &mut self.runner);
-            match self.runner.run(state, self.max_instructions.unwrap_or(u64::MAX), &mut slice, &self.alarm.flag) {
+            let mut stop = if self.plugins.wants(FOLLOWED) {
+                self.follow(state, &mut slice)?
+            } else {
+                self.runner.run(state, self.most_instructions, &mut slice, &self.alarm.flag)
+            };
+            if let Stop::Syscall(address) = stop {
+                stop = self.syscall(state, address, &mut slice)?;
+            }
+            match stop {
                 Stop::Called => {}
                 Stop::Watched => {
-                    slice -= HOOK_COST;
-                    if let Err(interrupt) = self.hooks.run(state, &mut self.runner) {
-                        return Stop::Interrupt(interrupt);
+                    slice -= if self.runner.processor.is_watched(state.pc()) { HOOK_COST } else { 0 };
+                    if !self.hooks.run(state, &mut self.runner, &mut self.plugins)?
+                        && self.plugins.wants(Events::CODE | Events::TRANSLATIONS)
+                    {
+                        self.enter_block(state);
                     }
                 }
-                stop => return stop,
+                Stop::Guest(operands) => {
+                    slice -= HOOK_COST;
+                    self.guest_instruction(state, operands)?;
+                }
+                stop => return Ok(stop),
+            }
+            if std::mem::take(&mut self.plugins.services.wants_pause) {
+                slice = 0;
             }
         }
     }
 
-    /// Splits `state`. If the fork is a conditional jump, the side on which its condition holds goes to `taken`.
-    fn fork(&mut self, mut state: Box<State>, fork: Fork, taken: Option<u64>, children: &mut Children) {
+    /// Splits `state` at `address`. If the fork is a conditional jump, the side on which its condition holds goes to
+    /// `taken`.
+    fn fork(&mut self, mut state: Box<State>, fork: Fork, address: u64, taken: Option<u64>, children: &mut Children) {
         let side = fork.side;
         let abandoned = if let OtherSide::Abandoned(reason, _) = fork.other { Some(reason) } else { None };
-        let mut sibling = (!matches!(fork.other, OtherSide::Ignored)).then(|| state.clone());
+        let is_new = !matches!(fork.other, OtherSide::Ignored);
+        let is_allowed = self.allows_fork(&mut state, address, is_new);
+        let other = (is_new && is_allowed).then(|| self.new_id(state.id()));
+        if is_allowed && self.plugins.wants(Events::FORKS) {
+            self.announce_fork(&mut state, &plugin::Fork { address, condition: Some(fork.question()), side, other });
+        }
+        let mut sibling = other.map(|_| state.clone());
         state.path.split(sibling.as_mut().map(|sibling| &mut sibling.path), fork);
-        if let Some(mut sibling) = sibling {
+        if let Some((mut sibling, id)) = sibling.zip(other) {
             self.forks += 1;
-            sibling.progress.reached_new_code = false;
+            (sibling.progress.id, sibling.progress.reached_new_code) = (id, false);
             match abandoned {
-                Some(reason) => self.finish(sibling, Outcome::Stopped(reason).into(), false, children),
+                Some(reason) => self.end(sibling, Outcome::Stopped(reason).into(), false, children),
                 None => self.open(sibling, taken.filter(|_| !side), children),
             }
         }
         self.open(state, taken.filter(|_| side), children);
     }
 
+    /// `is_new` is false for a fork that is being retraced.
+    #[inline]
+    fn allows_fork(&mut self, state: &mut State, address: u64, is_new: bool) -> bool {
+        let mut is_allowed = !state.annex_says(|annex| annex.follows_example);
+        let mut objector = None;
+        if is_allowed && self.plugins.wants(Events::FORK_VETO) {
+            if is_new {
+                self.plugins.notify(state, &mut self.runner.solver, Events::FORK_VETO, |plugin, view| {
+                    if is_allowed && !plugin.allow_fork(view, address) {
+                        (is_allowed, objector) = (false, Some(format!("by {}", plugin.name())));
+                    }
+                });
+            }
+            is_allowed = state.path.log_choice(is_allowed);
+        }
+        if is_new && !is_allowed {
+            let next = std::mem::replace(&mut state.machine.registers.pc, address);
+            let detail = objector.as_deref().unwrap_or("forking is disabled");
+            self.plugins.services.shortfalls.note(StopReason::ForkVetoed, Some(state), Some(detail));
+            state.machine.registers.pc = next;
+        }
+        is_allowed
+    }
+
+    pub(super) fn announce_fork(&mut self, state: &mut State, fork: &plugin::Fork) {
+        self.plugins.notify(state, &mut self.runner.solver, Events::FORKS, |plugin, view| plugin.on_fork(view, fork));
+    }
+
+    #[inline]
+    pub(super) fn new_id(&mut self, parent: u64) -> u64 {
+        self.next_id += 1;
+        self.numbering.as_mut().map_or(self.next_id - 1, |number| number(parent))
+    }
+
     fn open(&mut self, mut state: Box<State>, jump: Option<u64>, children: &mut Children) {
         if state.input.may_be_real(state.path.constraints()) {
             state.machine.registers.pc = jump.unwrap_or(state.pc());
-            let weight = self.runner.processor.is_covered(state.pc()).into();
+            let mut weight = self.runner.processor.is_covered(state.pc()).into();
+            let solver = &mut self.runner.solver;
+            self.plugins.notify(&mut state, solver, Events::WEIGHTS, |it, view| weight = it.weigh(view, weight));
+            self.plugins.services.waiting += 1;
             children.push(Child::Open { state, weight });
         }
     }
 
-    fn finish(&mut self, mut state: Box<State>, mut ending: Ending, controls_pc: bool, children: &mut Children) {
+    fn end(&mut self, mut state: Box<State>, mut ending: Ending, controls_pc: bool, children: &mut Children) {
         match state.input.make_real(state.path.constraints_mut(), &mut self.runner.solver) {
             Ok(true) => {}
             Ok(false) => return,
             Err(_) => ending = Ending::stopped(StopReason::SolverTimeout, "while choosing the arguments' lengths"),
         }
-        // The alarm ends a query as a timeout does.
-        if let (Outcome::Stopped(StopReason::SolverTimeout), Some(reason)) = (ending.outcome, self.alarm.reason()) {
-            ending = Outcome::Stopped(reason).into();
+        match (ending.outcome, self.alarm.reason()) {
+            (_, Some(reason @ (StopReason::PathLimit | StopReason::Found))) => {
+                return self.plugins.services.shortfalls.note(reason, None, None);
+            }
+            // The alarm ends a query as a timeout does.
+            (Outcome::Stopped(StopReason::SolverTimeout), Some(reason)) => ending = Outcome::Stopped(reason).into(),
+            _ => {}
         }
-        children.push(Child::Leaf(FinishedPath { state, ending, controls_pc, is_found: false }));
+        if let Some(failure) = state.machine.loader_failure(&ending) {
+            self.failure.get_or_insert(failure.into());
+            return self.alarm.raise(StopReason::Interrupted);
+        }
+        let solver = &mut self.runner.solver;
+        self.plugins.notify(&mut state, solver, Events::PATH_ENDS, |plugin, view| plugin.on_path_end(view, &ending));
+        children.extend(self.judge(FinishedPath { state, ending, controls_pc, is_found: false }).map(Child::Leaf));
+    }
+
+    /// Counts a path that has ended, and gives it back unless it was to be avoided.
+    fn judge(&mut self, mut path: FinishedPath) -> Option<FinishedPath> {
+        let verdict = self.goals.judge(path.outcome());
+        let shortfall = match path.outcome() {
+            _ if verdict == Some(StopReason::Avoided) => verdict,
+            Outcome::Stopped(reason) => Some(reason),
+            _ => path.controls_pc.then_some(StopReason::ControlsPc),
+        };
+        if let Some(reason) = shortfall {
+            self.plugins.services.shortfalls.note(reason, Some(&path.state), path.detail());
+        }
+        match verdict {
+            Some(StopReason::Avoided) => return None,
+            Some(reason) => {
+                path.is_found = true;
+                self.alarm.raise(reason);
+            }
+            None => {}
+        }
+        self.paths += 1;
+        if self.paths >= self.most_paths {
+            self.alarm.raise(StopReason::PathLimit);
+        }
+        Some(path)
     }
 }

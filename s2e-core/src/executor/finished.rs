@@ -1,10 +1,7 @@
-//! What a run hands out: its finished paths, and an account of what it left.
+//! What a run hands out: its finished paths.
 
-use serde::{Deserialize, Serialize};
-
-use crate::ending::{Ending, Outcome, StopReason};
+use crate::ending::{Ending, Outcome};
 use crate::linux::Place;
-use crate::solver;
 use crate::state::{State, TestCase};
 
 /// A path that has ended.
@@ -82,36 +79,4 @@ impl std::fmt::Debug for FinishedPath {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} at {:#x}", self.outcome(), self.address())
     }
-}
-
-/// Inputs that were not followed to their end, for one reason and at one place.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Shortfall {
-    /// Why.
-    pub reason: StopReason,
-    /// How many paths or waiting states.
-    pub count: u64,
-    /// Where. States that were still waiting when the run ended have no one place.
-    pub place: Option<Place>,
-    /// More about the first of them.
-    pub detail: Option<String>,
-}
-
-/// How much a run has done so far.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Statistics {
-    /// The paths that were handed out.
-    pub paths: u64,
-    /// How often a state was split in two.
-    pub forks: u64,
-    /// The states that wait for their turn.
-    pub waiting: u64,
-    /// The instructions that were run. What paths share before a fork counts once.
-    pub instructions: u64,
-    /// Those of them that ran as compiled code.
-    pub compiled_instructions: u64,
-    /// The blocks of code that some path has run.
-    pub blocks_covered: u64,
-    /// Which stages answered the queries.
-    pub solver: solver::Statistics,
 }

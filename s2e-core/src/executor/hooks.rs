@@ -4,72 +4,11 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::dispatch::{Dispatcher, Stage};
 use super::runner::Runner;
-use crate::ending::{Outcome, StopReason};
-use crate::expr::Term;
-use crate::linux::{Location, Machine};
-use crate::path::{Decider, Interrupt};
-use crate::solver::Solver;
+use crate::path::Interrupt;
+use crate::plugin::{Action, Actor, Target};
 use crate::state::State;
-use crate::value::Value;
-
-/// What a hook wants to happen next.
-#[derive(Clone, Debug)]
-pub enum Verdict {
-    /// Go on from the program counter, which the hook may have changed.
-    Continue,
-    /// For a hook at the start of a function: skip the function, and return this value from it.
-    Return(Value),
-    /// End the path, as stopped by a hook.
-    Stop,
-}
-
-/// What a hook works with: the state, and questions about its symbolic values.
-///
-/// A question with several answers makes the path fork. It then fails with an [`Interrupt`], which the hook passes up
-/// with `?`. What the hook has done to the state is undone, and the hook runs again on each side, where the question
-/// has one answer.
-pub struct Context<'a> {
-    state: &'a mut State,
-    solver: &'a mut Solver,
-    /// The machine and the number of variables from before the first change. A hook that only looks copies nothing.
-    undo: &'a mut Option<(Machine, u32)>,
-}
-
-impl Context<'_> {
-    /// The state, before the instruction that the hook is on.
-    pub fn state(&self) -> &State {
-        self.state
-    }
-
-    /// The state, to change it.
-    pub fn state_mut(&mut self) -> &mut State {
-        self.undo.get_or_insert_with(|| (self.state.machine.clone(), self.state.variables));
-        self.state
-    }
-
-    /// Whether the one-bit `condition` holds. Forks if that depends on the input.
-    pub fn branch(&mut self, condition: &Term) -> Result<bool, Interrupt> {
-        self.decider().branch(condition)
-    }
-
-    /// `value` as a number. Forks for each number that it can be.
-    pub fn pin(&mut self, value: &Value) -> Result<u64, Interrupt> {
-        self.decider().pin(value)
-    }
-
-    /// Keeps only the inputs for which `condition` holds. If there are none, it changes nothing and returns false.
-    pub fn assume(&mut self, condition: &Term) -> Result<bool, Interrupt> {
-        self.decider().assume(condition)
-    }
-
-    /// All the questions that can be asked.
-    pub fn decider(&mut self) -> Decider<'_> {
-        Decider::new(&mut self.state.path, self.solver)
-    }
-}
-
-type Action = Box<dyn FnMut(&mut Context) -> Result<Verdict, Interrupt>>;
 
 /// What is at a watched address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,10 +20,16 @@ enum Binding {
 
 type Bindings = FxHashMap<u64, Vec<Binding>>;
 
+struct Hook {
+    target: Target,
+    actor: Actor,
+    action: Action,
+}
+
 /// The hooks of an executor, and their addresses.
 #[derive(Default)]
 pub(super) struct Hooks {
-    hooks: Vec<(Location, Action)>,
+    hooks: Vec<Hook>,
     /// For each code version that was seen. Paths that load other libraries have other addresses.
     bindings: FxHashMap<u64, Rc<Bindings>>,
     /// The function that each resolver has chosen.
@@ -94,8 +39,8 @@ pub(super) struct Hooks {
 impl Hooks {
     const MOST_VERSIONS: usize = 1024;
 
-    pub fn add(&mut self, location: Location, action: Action) {
-        self.hooks.push((location, action));
+    pub fn add(&mut self, target: Target, actor: Actor, action: Action) {
+        self.hooks.push(Hook { target, actor, action });
         self.bindings.clear();
     }
 
@@ -113,8 +58,8 @@ impl Hooks {
         }
         let resolve = || {
             let mut bindings = Bindings::default();
-            for (number, (location, _)) in self.hooks.iter().enumerate() {
-                for site in state.machine.resolve(location) {
+            for (number, hook) in self.hooks.iter().enumerate() {
+                for site in hook.target.sites(&state.machine) {
                     let (address, binding) = match self.chosen.get(&site.address) {
                         _ if !site.is_ifunc_resolver => (site.address, Binding::Hook(number)),
                         Some(&function) => (function, Binding::Hook(number)),
@@ -149,50 +94,21 @@ impl Hooks {
     }
 
     /// Runs the hooks at the program counter of `state`, in the order in which they were added.
-    pub fn run(&mut self, state: &mut State, runner: &mut Runner) -> Result<(), Interrupt> {
+    /// Returns whether one of them sent the path elsewhere.
+    pub fn run(&mut self, state: &mut State, runner: &mut Runner, plugins: &mut Dispatcher) -> Result<bool, Interrupt> {
         let (bindings, address) = (self.bindings_for(state, runner), state.pc());
-        let Some(here) = bindings.get(&address) else {
-            state.progress.hooked_at = Some(state.progress.instructions);
-            return Ok(());
-        };
-        let mut undo = None;
-        let result = self.run_each(here, state, runner, &mut undo);
-        match result {
-            Err(Interrupt::Fork(_)) => {
-                if let Some(before) = undo {
-                    (state.machine, state.variables) = before;
-                }
-            }
-            // A hook that sends the path elsewhere counts as an instruction, so that limits end a loop of hooks.
-            Ok(()) if state.pc() != address => state.progress.instructions += 1,
-            _ => state.progress.hooked_at = Some(state.progress.instructions),
-        }
-        result
-    }
-
-    fn run_each(
-        &mut self,
-        bindings: &[Binding],
-        state: &mut State,
-        runner: &mut Runner,
-        undo: &mut Option<(Machine, u32)>,
-    ) -> Result<(), Interrupt> {
-        let address = state.pc();
-        for &binding in bindings {
+        for &binding in bindings.get(&address).into_iter().flatten() {
             match binding {
                 Binding::Resolver(_) => self.follow_resolver(state, address, runner),
                 Binding::Hook(number) => {
-                    match self.hooks[number].1(&mut Context { state, solver: &mut runner.solver, undo })? {
-                        Verdict::Continue => {}
-                        Verdict::Return(value) => state.return_from_call(value, &mut runner.solver)?,
-                        Verdict::Stop => return Err(Outcome::Stopped(StopReason::Hook).into()),
+                    let Hook { actor, action, .. } = &mut self.hooks[number];
+                    if plugins.take_turn(state, &mut runner.solver, Stage::Hook.turn(number, 0), *actor, action)? {
+                        return Ok(true);
                     }
                 }
             }
-            if state.pc() != address {
-                break;
-            }
         }
-        Ok(())
+        state.progress.hooked_at = Some(state.progress.instructions);
+        Ok(false)
     }
 }

@@ -1,29 +1,33 @@
-//! Explores the paths of a program: forks, hooks, goals and limits.
+//! Explores the paths of a program: forks, hooks, plugins, goals and limits.
 
+mod dispatch;
 mod engine;
 mod finished;
+mod follow;
 mod goals;
 mod hooks;
+mod launch;
 mod limits;
+mod requests;
 mod runner;
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use engine::Engine;
-pub use finished::{FinishedPath, Shortfall, Statistics};
+pub use engine::Engine;
+pub use finished::FinishedPath;
 pub use goals::Goal;
-pub use hooks::{Context, Verdict};
 pub use limits::Limits;
 pub(crate) use runner::{Runner, Stop};
 
+use crate::account::{Shortfall, Statistics};
 use crate::ending::{Outcome, StopReason};
 use crate::error::Error;
 use crate::explore::{Explorer, Searcher, Strategy};
 use crate::linux::Location;
 use crate::path::Interrupt;
+use crate::plugin::{Actor, Context, Plugin, Target, Verdict};
 use crate::state::State;
 
 /// What one call of [`Executor::step`] did.
@@ -47,8 +51,9 @@ pub struct Executor {
     first: Option<State>,
     limits: Limits,
     is_started: bool,
-    paths: u64,
-    shortfalls: BTreeMap<(StopReason, u64), Shortfall>,
+    /// These wait here until the first step.
+    roots: Vec<State>,
+    plugins: Vec<Box<dyn Plugin>>,
 }
 
 impl Executor {
@@ -59,15 +64,9 @@ impl Executor {
 
     /// Explores from several states of one program.
     pub fn from_states(states: impl IntoIterator<Item = State>) -> Self {
-        let mut engine = Engine::default();
-        engine.runner.solver.set_cancel(engine.alarm.flag.clone());
-        let (mut explorer, mut first) = (Explorer::new(engine), None);
-        for state in states {
-            first.get_or_insert_with(|| state.clone());
-            explorer.add_root(Box::new(state));
-        }
-        let limits = Limits::default();
-        Self { explorer, first, limits, is_started: false, paths: 0, shortfalls: BTreeMap::new() }
+        let (explorer, roots) = (Explorer::new(Engine::new()), Vec::from_iter(states));
+        let first = roots.first().cloned();
+        Self { explorer, first, limits: Limits::default(), is_started: false, roots, plugins: Vec::new() }
     }
 
     /// Chooses the order in which states are explored.
@@ -89,6 +88,39 @@ impl Executor {
         Self { limits, ..self }
     }
 
+    /// Adds a plugin. Plugins get each event in the order in which they were added.
+    ///
+    /// # Panics
+    ///
+    /// After the first step, which is when the plugins are set up.
+    #[must_use]
+    pub fn plugin(self, plugin: impl Plugin + 'static) -> Self {
+        self.boxed_plugin(Box::new(plugin))
+    }
+
+    /// Like [`Self::plugin`], for one that is chosen at run time.
+    #[must_use]
+    pub fn boxed_plugin(mut self, plugin: Box<dyn Plugin>) -> Self {
+        assert!(!self.is_started, "plugins are added before the first step");
+        self.plugins.push(plugin);
+        self
+    }
+
+    /// Gives the plugins an existing folder for their files and their messages.
+    #[must_use]
+    pub fn plugin_folder(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.explorer.system_mut().plugins.services.messages.folder = Some(folder.into());
+        self
+    }
+
+    /// Lets `number` choose the id of each new state from its parent's, for executors that share one trace. An id must
+    /// be unique, and above its parent's.
+    #[must_use]
+    pub fn number_states(mut self, number: impl FnMut(u64) -> u64 + 'static) -> Self {
+        self.explorer.system_mut().numbering = Some(Box::new(number));
+        self
+    }
+
     /// Runs `action` each time that a path gets to `location`, before the instruction there.
     pub fn hook(
         mut self,
@@ -99,7 +131,7 @@ impl Executor {
         if let Some(program) = self.first.as_ref().and_then(|state| state.input.program.as_ref()) {
             program.check(&location)?;
         }
-        engine.hooks.add(location, Box::new(action));
+        engine.hooks.add(Target::Location(location), Actor::User, Box::new(action));
         if let Some(state) = self.first.as_ref().filter(|state| state.instructions() > 0) {
             engine.hooks.bind_late(state, &mut engine.runner);
         }
@@ -135,96 +167,86 @@ impl Executor {
 
     /// A flag that ends the run as [`StopReason::Interrupted`] when another thread or a signal handler sets it.
     pub fn interrupt_flag(&self) -> Arc<AtomicBool> {
-        self.explorer.system().alarm.flag.clone()
+        self.engine().interrupt_flag()
     }
 
     /// Does a little of the work. It returns within milliseconds, unless a query of the solver takes longer.
     pub fn step(&mut self) -> Result<Step, Error> {
         if !self.is_started {
-            self.start()?;
-        }
-        loop {
-            let alarm = &self.explorer.system().alarm;
-            if self.limits.max_paths.is_some_and(|most| self.paths >= most) {
-                alarm.raise(StopReason::PathLimit);
+            for state in self.launch()? {
+                self.explorer.add_root(Box::new(state));
             }
-            let reason = alarm.reason();
-            match (self.explorer.next_leaf(), reason) {
-                (Some(_), Some(reason @ (StopReason::PathLimit | StopReason::Found))) => self.note(reason, None),
-                (Some((_, path)), _) => return Ok(self.judge(path)?.map_or(Step::Working, Step::Finished)),
-                (None, Some(_)) => return Ok(Step::Done),
-                (None, None) => return Ok(if self.explorer.step() { Step::Working } else { Step::Done }),
+            if let Some(searcher) = self.engine().plugin_searcher() {
+                self.explorer.set_searcher(searcher);
             }
         }
+        if let Some((_, path)) = self.explorer.next_leaf() {
+            return Ok(Step::Finished(path));
+        }
+        if self.engine().stop_reason().is_none() && self.explorer.step() {
+            return Ok(Step::Working);
+        }
+        self.finish().map(|()| Step::Done)
     }
 
-    fn start(&mut self) -> Result<(), Error> {
+    /// Ends the run for the plugins, which write their files. An executor that is run to its end does this itself.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        if self.explorer.waiting() > 0 {
+            self.engine().alarm.raise(StopReason::Interrupted);
+        }
+        self.explorer.system_mut().finish()
+    }
+
+    fn launch(&mut self) -> Result<Vec<State>, Error> {
         self.is_started = true;
+        let (mut roots, plugins) = (std::mem::take(&mut self.roots), std::mem::take(&mut self.plugins));
         let engine = self.explorer.system_mut();
-        engine.max_instructions = self.limits.max_instructions;
-        engine.runner.solver.set_timeout(self.limits.solver_timeout);
-        engine.alarm.watch(self.limits).map_err(Error::Thread)
+        engine.launch(&mut roots, plugins, self.limits).inspect_err(|_| engine.abandon())?;
+        Ok(roots)
     }
 
-    /// Counts a path that has ended, and gives it back unless it was to be avoided.
-    fn judge(&mut self, mut path: FinishedPath) -> Result<Option<FinishedPath>, Error> {
-        let engine = self.explorer.system();
-        if let Some(failure) = path.state.machine.loader_failure(&path.ending) {
-            engine.alarm.raise(StopReason::Interrupted);
-            return Err(failure.into());
-        }
-        let verdict = engine.goals.judge(path.outcome());
-        if verdict == Some(StopReason::Found) {
-            path.is_found = true;
-            engine.alarm.raise(StopReason::Found);
-        }
-        match (verdict, path.outcome()) {
-            (Some(StopReason::Avoided), _) => {
-                self.note(StopReason::Avoided, Some(&path));
-                return Ok(None);
-            }
-            (_, Outcome::Stopped(reason)) => self.note(reason, Some(&path)),
-            _ if path.controls_pc => self.note(StopReason::ControlsPc, Some(&path)),
-            _ => {}
-        }
-        self.paths += 1;
-        Ok(Some(path))
+    /// Starts the plugins and the limits, and gives the engine and the waiting states to an explorer of your own.
+    ///
+    /// ```
+    /// use s2e_core::explore::Explorer;
+    /// use s2e_core::{Executor, Program};
+    ///
+    /// let state = Program::load("echo")?.start().symbolic_arg(1).build()?;
+    /// let (engine, states) = Executor::new(state).into_system()?;
+    /// let mut explorer = Explorer::new(engine);
+    /// for state in states {
+    ///     explorer.add_root(Box::new(state));
+    /// }
+    /// while explorer.system().stop_reason().is_none() && explorer.step() {}
+    /// explorer.system_mut().finish()?;
+    /// assert!(explorer.next_leaf().is_some());
+    /// assert!(explorer.system().incomplete(explorer.waiting()).is_empty());
+    /// # Ok::<(), s2e_core::Error>(())
+    /// ```
+    pub fn into_system(mut self) -> Result<(Engine, Vec<State>), Error> {
+        let states = if self.is_started { self.explorer.drain().map(|state| *state).collect() } else { self.launch()? };
+        Ok((self.explorer.into_system(), states))
     }
 
-    fn note(&mut self, reason: StopReason, path: Option<&FinishedPath>) {
-        let first = || Shortfall {
-            reason,
-            count: 0,
-            place: path.map(FinishedPath::place),
-            detail: path.and_then(|path| path.ending.detail.clone()),
-        };
-        self.shortfalls.entry((reason, path.map_or(0, FinishedPath::address))).or_insert_with(first).count += 1;
+    /// What runs the states.
+    pub fn engine(&self) -> &Engine {
+        self.explorer.system()
     }
 
     /// The inputs that were not followed to their end, the commonest reason and place first.
     ///
     /// If the executor is done and this is empty, every input leads down one of the paths that it has handed out.
     pub fn incomplete(&self) -> Vec<Shortfall> {
-        let mut all: Vec<_> = self.shortfalls.values().cloned().collect();
-        if let (Some(reason), count @ 1..) = (self.explorer.system().alarm.reason(), self.explorer.waiting() as u64) {
-            all.push(Shortfall { reason, count, place: None, detail: None });
-        }
-        all.sort_by_key(|shortfall| Reverse(shortfall.count));
-        all
+        self.engine().incomplete(self.waiting())
     }
 
     /// How much has been done so far.
     pub fn statistics(&self) -> Statistics {
-        let engine = self.explorer.system();
-        Statistics {
-            paths: self.paths,
-            forks: engine.forks,
-            waiting: self.explorer.waiting() as u64,
-            instructions: engine.instructions,
-            compiled_instructions: engine.runner.processor.compiled_instructions,
-            blocks_covered: engine.runner.processor.covered_blocks(),
-            solver: engine.runner.solver.statistics(),
-        }
+        Statistics { waiting: self.waiting() as u64, ..self.engine().statistics() }
+    }
+
+    pub(crate) fn waiting(&self) -> usize {
+        self.roots.len() + self.explorer.waiting()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::AtomicBool;
 
-use crate::ending::Outcome;
-use crate::interpret::{Cpu, Event};
+use crate::ending::{Outcome, Signal};
+use crate::interpret::{Cpu, Event, Planned};
 use crate::path::{Decider, Fork, Interrupt};
 use crate::processor::{Budget, Halt, Processor};
 use crate::solver::Solver;
@@ -23,8 +23,12 @@ pub(crate) enum Stop {
     Watched,
     /// Its instructions or its time slice are used up, or the run was cancelled.
     Budget,
-    /// A conditional jump can go both ways: to `taken`, or on to the program counter.
-    Branch { fork: Fork, taken: u64 },
+    /// The conditional jump at `address` can go both ways: to `taken`, or on to the program counter.
+    Branch { fork: Fork, address: u64, taken: u64 },
+    /// It is past the system call at this address, which the kernel has yet to carry out.
+    Syscall(u64),
+    /// It is at S2E's guest instruction, which has these operands.
+    Guest([u8; 8]),
     /// It forks before the instruction at the program counter, or ends there.
     Interrupt(Interrupt),
     /// It ends at a jump that the input can send almost anywhere.
@@ -36,12 +40,41 @@ pub(crate) enum Stop {
 pub(crate) struct Runner {
     pub processor: Processor,
     pub solver: Solver,
+    pub halts_at_syscalls: bool,
+    pub halts_at_guest_instructions: bool,
+    /// For the instructions that plugins watch one by one.
+    stepper: Option<Box<Processor>>,
 }
 
 impl Runner {
     /// Runs `state` until something happens, taking the cost from `slice`.
     #[inline]
     pub fn run(&mut self, state: &mut State, most_instructions: u64, slice: &mut i64, cancel: &AtomicBool) -> Stop {
+        self.run_on(false, state, most_instructions, slice, cancel)
+    }
+
+    /// Runs one instruction of `state`, whatever is watched.
+    pub fn step(&mut self, state: &mut State, slice: &mut i64, cancel: &AtomicBool) -> Stop {
+        self.run_on(true, state, state.progress.instructions + 1, slice, cancel)
+    }
+
+    /// The memory accesses that the next instruction of `state` will make.
+    pub fn rehearse(&mut self, state: &mut State, with_values: bool) -> Result<Vec<Planned>, Interrupt> {
+        let is_secret = &state.machine.secrets();
+        let (registers, memory) = (&mut state.machine.registers, &mut state.machine.memory);
+        let mut cpu = Cpu { registers, memory, decider: Decider::new(&mut state.path, &mut self.solver), is_secret };
+        self.stepper.get_or_insert_with(Processor::stepping).rehearse(&mut cpu, with_values)
+    }
+
+    #[inline]
+    fn run_on(
+        &mut self,
+        steps: bool,
+        state: &mut State,
+        most_instructions: u64,
+        slice: &mut i64,
+        cancel: &AtomicBool,
+    ) -> Stop {
         let progress = &mut state.progress;
         let mut budget = Budget {
             retired: progress.instructions,
@@ -53,23 +86,24 @@ impl Runner {
         let (registers, memory) = (&mut state.machine.registers, &mut state.machine.memory);
         let mut cpu = Cpu { registers, memory, decider: Decider::new(&mut state.path, &mut self.solver), is_secret };
         let covered = self.processor.covered_blocks();
-        let halt = self.processor.run(&mut cpu, &mut budget, cancel);
+        let processor = if steps { self.stepper.get_or_insert_with(Processor::stepping) } else { &mut self.processor };
+        let halt = processor.run(&mut cpu, &mut budget, cancel);
         (progress.instructions, *slice) = (budget.retired, budget.slice);
         progress.reached_new_code |= self.processor.covered_blocks() > covered;
 
         match halt {
             Halt::Watched => Stop::Watched,
             Halt::Budget => Stop::Budget,
-            Halt::Event(Event::Branch { fork, taken }) => Stop::Branch { fork, taken },
+            Halt::Event(Event::Branch { fork, address, taken }) => Stop::Branch { fork, address, taken },
             Halt::Event(Event::Interrupt(interrupt)) => Stop::Interrupt(interrupt),
-            Halt::Event(Event::Syscall(address)) => {
-                *slice -= SYSCALL_COST;
-                let Err(interrupt) = state.machine.syscall(&mut Decider::new(&mut state.path, &mut self.solver)) else {
-                    return Stop::Called;
-                };
-                state.machine.registers.pc = address;
-                state.progress.instructions -= u64::from(matches!(interrupt, Interrupt::Fork(_)));
-                Stop::Interrupt(interrupt)
+            Halt::Event(Event::Syscall(address)) if self.halts_at_syscalls => Stop::Syscall(address),
+            Halt::Event(Event::Syscall(address)) => self.syscall(state, address, slice),
+            Halt::Event(Event::Exception(exception))
+                if exception.signal == Signal::ILL
+                    && self.halts_at_guest_instructions
+                    && let Some(operands) = state.guest_instruction() =>
+            {
+                Stop::Guest(operands)
             }
             Halt::Event(Event::Exception(_)) if state.progress.expects_return && state.pc() == RETURN_ADDRESS => {
                 Stop::Interrupt(Outcome::Returned.into())
@@ -80,6 +114,18 @@ impl Runner {
                 Err(interrupt) => Stop::Interrupt(interrupt),
             },
         }
+    }
+
+    /// Lets the kernel carry out the system call at `address`, which the program counter is past.
+    #[inline]
+    pub fn syscall(&mut self, state: &mut State, address: u64, slice: &mut i64) -> Stop {
+        *slice -= SYSCALL_COST;
+        let Err(interrupt) = state.machine.syscall(&mut Decider::new(&mut state.path, &mut self.solver)) else {
+            return Stop::Called;
+        };
+        state.machine.registers.pc = address;
+        state.progress.instructions -= u64::from(matches!(interrupt, Interrupt::Fork(_)));
+        Stop::Interrupt(interrupt)
     }
 
     /// The function that the IFUNC resolver at `resolver` chooses in `state`.

@@ -223,6 +223,11 @@ impl<Sys: System> Explorer<Sys> {
         &mut self.system
     }
 
+    /// The system, without the states that wait.
+    pub fn into_system(self) -> Sys {
+        self.system
+    }
+
     fn select(&mut self) -> Option<Entry<Sys::State>> {
         if let Some(first) = self.paused.front() {
             let due = first.slices.saturating_mul(STEPS_YIELDED_PER_SLICE).min(MOST_STEPS_YIELDED);

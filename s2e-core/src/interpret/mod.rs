@@ -6,9 +6,11 @@
 mod address;
 mod exception;
 mod jump;
+mod rehearse;
 mod terms;
 
 pub(crate) use exception::Exception;
+pub(crate) use rehearse::Planned;
 
 use crate::ending::StopReason;
 use crate::expr::{Term, mask};
@@ -32,8 +34,8 @@ pub(crate) struct Cpu<'a> {
 pub(crate) enum Event {
     /// It made a system call. The program counter is past the instruction, which is at the given address.
     Syscall(u64),
-    /// A conditional jump can go both ways: to `taken`, or on to the program counter.
-    Branch { fork: Fork, taken: u64 },
+    /// The conditional jump at `address` can go both ways: to `taken`, or on to the program counter.
+    Branch { fork: Fork, address: u64, taken: u64 },
     /// The instruction at the program counter did nothing, because it must fork or cannot be run.
     Interrupt(Interrupt),
     /// The instruction at the program counter faulted.
@@ -223,7 +225,7 @@ impl Interpreter {
             Exit::Branch(condition, taken) => match self.holds(condition, cpu) {
                 Ok(true) => cpu.registers.pc = taken,
                 Ok(false) => {}
-                Err(Interrupt::Fork(fork)) => return Some(Event::Branch { fork, taken }),
+                Err(Interrupt::Fork(fork)) => return Some(Event::Branch { fork, address: last(), taken }),
                 Err(interrupt) => return Some(interrupt.into()),
             },
             Exit::Syscall => return Some(Event::Syscall(last())),

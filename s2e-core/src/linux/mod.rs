@@ -31,7 +31,7 @@ use std::rc::Rc;
 pub use error::{LoadError, LoadProblem};
 use kernel::Kernel;
 pub use location::{Location, LocationError, Site};
-pub use module::{Module, Place};
+pub use module::{Module, Place, Segment};
 pub use program::Program;
 pub use stream::{Chunk, Stream};
 

@@ -11,6 +11,18 @@ use serde::{Deserialize, Serialize};
 use super::Machine;
 use super::elf::{Image, Symbol};
 use super::error::printable;
+use crate::memory::Permissions;
+
+/// A part of a module's file that is loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Segment {
+    /// Its address as the file has it.
+    pub address: u64,
+    /// How many of its bytes come from the file.
+    pub file_size: u64,
+    /// What the file asks to be allowed.
+    pub permissions: Permissions,
+}
 
 /// A program or library at the address where it is loaded.
 #[derive(Clone)]
@@ -43,6 +55,19 @@ impl Module {
     /// The addresses that it takes up at run time.
     pub fn range(&self) -> Range<u64> {
         self.at_run_time(self.image.span.start)..self.at_run_time(self.image.span.end)
+    }
+
+    /// Its loaded segments.
+    pub fn segments(&self) -> impl Iterator<Item = Segment> {
+        self.image.segments().map(|header| Segment {
+            address: header.p_vaddr,
+            file_size: header.p_filesz,
+            permissions: Permissions {
+                read: header.is_read(),
+                write: header.is_write(),
+                execute: header.is_executable(),
+            },
+        })
     }
 
     /// Whether the run-time `address` is in its code.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::{Access, FaultCause};
 
 /// What may be done with a range of addresses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Permissions {
     /// It can be read. On x86 any other right implies this one.
     pub read: bool,

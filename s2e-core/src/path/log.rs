@@ -1,5 +1,7 @@
 //! The answers that shaped a path, as a string of bits.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 /// An append-only string of bits that is cloned in constant time.
@@ -9,6 +11,15 @@ pub(super) struct Log {
     full_words: rpds::List<u64>,
     last_word: u64,
     bits_in_last: u8,
+    pub kill: Option<Rc<Kill>>,
+}
+
+/// A plugin has ended the path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Kill {
+    /// How many instructions the path had run.
+    pub instructions: u64,
+    pub detail: Option<String>,
 }
 
 impl Log {
@@ -34,7 +45,7 @@ impl Log {
         let mut words: Vec<u64> = self.full_words.iter().copied().collect();
         words.reverse();
         words.push(self.last_word);
-        Decisions { words, bits: self.len() }
+        Decisions { words, bits: self.len(), kill: self.kill.as_deref().cloned() }
     }
 }
 
@@ -43,6 +54,7 @@ impl Log {
 pub struct Decisions {
     words: Vec<u64>,
     bits: usize,
+    pub(super) kill: Option<Kill>,
 }
 
 impl Decisions {

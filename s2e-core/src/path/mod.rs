@@ -10,7 +10,7 @@ mod log;
 use std::rc::Rc;
 
 pub use log::Decisions;
-use log::Log;
+use log::{Kill, Log};
 
 use crate::ending::{Ending, StopReason};
 use crate::expr::{Model, Term};
@@ -54,6 +54,13 @@ pub struct Fork {
     pub(crate) other: OtherSide,
 }
 
+impl Fork {
+    /// The condition that was asked about.
+    pub(crate) fn question(&self) -> Term {
+        if self.side { self.condition.clone() } else { self.opposite.clone() }
+    }
+}
+
 /// What is known about the side of a fork that the path's model does not take.
 #[derive(Debug)]
 pub(crate) enum OtherSide {
@@ -74,6 +81,8 @@ pub struct Path {
     counting: Option<(Term, u32)>,
     /// While the log is shorter than this, answers come from here.
     script: Option<Rc<Decisions>>,
+    /// The variables below this have been made before, perhaps by a hook that was then undone.
+    variables_made: u32,
 }
 
 impl Path {
@@ -101,6 +110,38 @@ impl Path {
     pub fn retrace(&mut self, decisions: Decisions, model: Model) {
         self.constraints.set_model(model);
         self.script = Some(Rc::new(decisions));
+    }
+
+    /// Whether the path has yet to get to the end of what it was told to [retrace](Self::retrace).
+    #[inline]
+    pub fn is_retracing(&self) -> bool {
+        self.script.as_ref().is_some_and(|script| script.bit(self.log.len()).is_some() || script.kill.is_some())
+    }
+
+    /// Chooses the example of a new variable, unless a fork or the path that is being retraced has done so.
+    pub(crate) fn prefer(&mut self, variable: u32, value: u64) {
+        if variable >= self.variables_made && !self.is_retracing() {
+            self.constraints.prefer(variable, value);
+        }
+        self.variables_made = self.variables_made.max(variable + 1);
+    }
+
+    /// Records a choice between two things. A replay gets the recorded choice instead.
+    pub(crate) fn log_choice(&mut self, choice: bool) -> bool {
+        let choice = self.script.as_ref().and_then(|script| script.bit(self.log.len())).unwrap_or(choice);
+        self.log.push(choice);
+        choice
+    }
+
+    pub(crate) fn log_kill(&mut self, instructions: u64, detail: Option<String>) {
+        self.log.kill = Some(Rc::new(Kill { instructions, detail }));
+    }
+
+    /// The detail of the kill that ended the retraced path, if this one has got that far.
+    #[inline]
+    pub(crate) fn scripted_kill(&self, instructions: u64) -> Option<Option<String>> {
+        let script = self.script.as_ref().filter(|script| script.bit(self.log.len()).is_none())?;
+        script.kill.as_ref().filter(|kill| instructions >= kill.instructions).map(|kill| kill.detail.clone())
     }
 
     /// Takes the model's side of `fork`, and puts `sibling`, a clone of this path, on the other.
@@ -234,7 +275,7 @@ impl<'a> Decider<'a> {
         self.path.script.as_ref()?.bit(self.path.log.len())
     }
 
-    fn scripted_word(&self) -> Option<u64> {
+    pub(crate) fn scripted_word(&self) -> Option<u64> {
         self.path.script.as_ref()?.word(self.path.log.len())
     }
 }

@@ -3,6 +3,9 @@
 //! A block is found by its address and its entry flags, and is used only where memory holds the bytes that it was
 //! lifted from. Comparing them is skipped while the memory's code version stays the same.
 
+use std::any::Any;
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -27,6 +30,8 @@ pub(super) struct Code {
     writable: bool,
     /// The executor wants to know when a path gets here.
     pub watched: bool,
+    /// What the executor has noted about it.
+    pub note: Option<Rc<dyn Any>>,
     /// How often it was interpreted amid concrete code.
     pub runs: u32,
     /// Where its computed jump has gone.
@@ -81,6 +86,10 @@ pub(super) struct CodeCache {
     covered: FxHashSet<u64>,
     /// How many blocks had an instruction that was new.
     pub covered_blocks: u64,
+    /// Each block is one instruction.
+    pub steps: bool,
+    /// A block is watched until it has a note that releases it.
+    pub watches_new_blocks: bool,
 }
 
 impl CodeCache {
@@ -108,7 +117,7 @@ impl CodeCache {
     #[cold]
     fn lift(&mut self, address: u64, entry_flags: u16, memory: &Memory) -> BlockId {
         let (mut bytes, may_change) = fetch(memory, address, FETCHED);
-        let ends_before = |next| may_change || self.watched.contains(&next);
+        let ends_before = |next| may_change || self.steps || self.watched.contains(&next);
         let options = LiftOptions { bitness: Bitness::Bits64, entry_flags, ends_before: &ends_before };
         let block = x86::lift(&bytes, address, &options);
         if block.exit != crate::ir::Exit::Truncated {
@@ -121,13 +130,19 @@ impl CodeCache {
         }
         let id = self.blocks.len();
         let writable = !memory.is_constant(address..address + bytes.len() as u64);
+        // The same code with other entry flags is the same block to the executor.
+        let twin =
+            self.at(address).map(|id| &self.blocks[id]).find(|twin| twin.note.is_some() && *twin.bytes == *bytes);
+        let is_wanted = twin.map_or(self.watches_new_blocks, |twin| twin.watched);
+        let note = twin.and_then(|twin| twin.note.clone());
         let mut code = Code {
             block,
             bytes: bytes.into(),
             checked_for: None,
             alternative: self.latest_at.insert(address, id),
             writable,
-            watched: self.watched.contains(&address),
+            watched: is_wanted || self.is_watched(address),
+            note,
             runs: 0,
             targets: SmallVec::new(),
             entries: SmallVec::new(),
@@ -142,6 +157,10 @@ impl CodeCache {
 
     pub fn is_covered(&self, address: u64) -> bool {
         self.covered.contains(&address)
+    }
+
+    pub fn is_watched(&self, address: u64) -> bool {
+        self.watched.contains(&address)
     }
 
     /// Makes `address` the start of a watched block. Returns whether that made all blocks be forgotten.

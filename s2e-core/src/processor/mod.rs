@@ -3,13 +3,18 @@
 mod code;
 mod hot;
 
+use std::any::Any;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use code::CodeCache;
 use hot::HotCode;
 
-use crate::interpret::{Cpu, Event, Interpreter};
-use crate::registers::Slot;
+use crate::interpret::{Cpu, Event, Interpreter, Planned};
+use crate::ir::Block;
+use crate::memory::Memory;
+use crate::path::Interrupt;
+use crate::registers::{Registers, Slot};
 
 /// What an instruction costs on each tier, in the time of a compiled one.
 const INTERPRETED_COST: u64 = 16;
@@ -133,5 +138,49 @@ impl Processor {
     /// How many blocks paths have got to.
     pub fn covered_blocks(&self) -> u64 {
         self.code.covered_blocks
+    }
+}
+
+/// What plugins need.
+impl Processor {
+    /// One whose blocks are single instructions.
+    pub fn stepping() -> Box<Self> {
+        let mut processor = Box::<Self>::default();
+        (processor.code.steps, processor.hot.least_streak) = (true, u64::MAX);
+        processor
+    }
+
+    /// The memory accesses of the next instruction, on a [stepping](Self::stepping) processor.
+    pub fn rehearse(&mut self, cpu: &mut Cpu, with_values: bool) -> Result<Vec<Planned>, Interrupt> {
+        let id = self.next_block(cpu.registers, cpu.memory);
+        self.interpreter.rehearse(&self.code.blocks[id].block, cpu, with_values)
+    }
+
+    /// Whether [`Self::watch`] was called for `address`.
+    pub fn is_watched(&self, address: u64) -> bool {
+        self.code.is_watched(address)
+    }
+
+    /// Makes runs halt before each block until [`Self::annotate`] releases it.
+    pub fn watch_new_blocks(&mut self) {
+        self.code.watches_new_blocks = true;
+        self.code.forget();
+        self.hot.forget();
+    }
+
+    /// The block that runs next, and the note on it.
+    pub fn inspect(&mut self, registers: &Registers, memory: &Memory) -> (&Block, Option<Rc<dyn Any>>) {
+        let id = self.next_block(registers, memory);
+        (&self.code.blocks[id].block, self.code.blocks[id].note.clone())
+    }
+
+    /// Puts a note on the block that runs next, and says whether runs go on halting before it.
+    pub fn annotate(&mut self, registers: &Registers, memory: &Memory, note: Rc<dyn Any>, halts: bool) {
+        let (id, halts) = (self.next_block(registers, memory), halts || self.is_watched(registers.pc));
+        (self.code.blocks[id].note, self.code.blocks[id].watched) = (Some(note), halts);
+    }
+
+    fn next_block(&mut self, registers: &Registers, memory: &Memory) -> code::BlockId {
+        self.code.find(registers.pc, registers.word(Slot::FLAGS_KIND), memory)
     }
 }

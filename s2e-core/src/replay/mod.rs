@@ -73,7 +73,7 @@ pub enum Verdict {
     Agrees,
     /// The real CPU did this instead.
     Differs(Observation),
-    /// The engine did not follow the path to its end, so there is nothing to compare.
+    /// The engine did not follow the path to its end, or a real CPU cannot follow it, so there is nothing to compare.
     Skipped,
 }
 
@@ -126,9 +126,12 @@ impl Replayer {
     /// Runs one test.
     pub fn replay(&self, test: &Test) -> Result<Verdict, ReplayError> {
         let predicted = match &test.outcome {
+            _ if !test.replayable => return Ok(Verdict::Skipped),
             TestOutcome::Exit { code } => Some(Outcome::Exit(*code)),
             TestOutcome::Signal { signal, .. } => Signal::named(signal).map(Outcome::Signal),
-            TestOutcome::Returned | TestOutcome::Stopped { .. } => return Ok(Verdict::Skipped),
+            TestOutcome::Returned | TestOutcome::Killed { .. } | TestOutcome::Stopped { .. } => {
+                return Ok(Verdict::Skipped);
+            }
         };
         let seen = self.native.run(test)?;
         let same_end = predicted.map(NativeEnd::Ended) == Some(seen.end);

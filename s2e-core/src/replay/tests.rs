@@ -22,6 +22,8 @@ struct Shell {
 impl Shell {
     fn new() -> Self {
         let test = Test {
+            variables: Default::default(),
+            replayable: true,
             id: 0,
             outcome: TestOutcome::Returned,
             stdin: Hex::default(),

@@ -6,15 +6,20 @@ use std::io::{self, Read};
 
 use serde::{Deserialize, Serialize};
 
-use super::{RunError, Test, Text};
+use super::{PluginSpec, RunError, Test, Text};
 use crate::explore::Strategy;
 use crate::{Charset, Executor, Goal, Limits, Location, Program, Start};
 
 /// How many bytes of standard input are symbolic when a run is given no input at all.
 pub const DEFAULT_SYMBOLIC_STDIN: usize = 16;
 
+/// The variable of the program's environment that lists the arguments to make symbolic.
+pub const SYM_ARGS: &str = "S2E_SYM_ARGS";
+
 /// Stands among the arguments for the next symbolic argument or file.
 const PLACEHOLDER: &[u8] = b"@@";
+/// Each gets a file in `corpus/` and `crashes/`.
+const MOST_LISTED_VARIABLES: usize = 64;
 const LARGEST_STDIN_FILE: u64 = 256 << 20;
 
 /// The configuration of a run. Its defaults are those of `s2e run`.
@@ -47,6 +52,10 @@ pub struct RunConfig {
     pub limits: Limits,
     /// The order in which paths are explored.
     pub search: Strategy,
+    /// The plugins, besides the default ones.
+    pub plugins: Vec<PluginSpec>,
+    /// Whether to write `ExecutionTracer.dat`.
+    pub trace: bool,
     /// Where the results go. `None` is a new `s2e-out-N`, with the link `s2e-last`.
     pub output_dir: Option<Text>,
 }
@@ -93,6 +102,8 @@ pub enum SymbolicInput {
 #[derive(Debug, PartialEq)]
 enum Slot<'a> {
     Concrete(Text),
+    /// Symbolic, with this text as its example.
+    Like(Text),
     Symbolic(&'a SymbolicInput),
 }
 
@@ -104,7 +115,14 @@ impl RunConfig {
 
     /// Whether no input was chosen, so that standard input is symbolic by default.
     pub fn uses_default_input(&self) -> bool {
-        self.stdin.is_none() && self.symbolic.is_empty()
+        self.stdin.is_none() && self.symbolic.is_empty() && self.sym_args().is_empty()
+    }
+
+    /// The positions in `argv` that the program's variable `S2E_SYM_ARGS` makes symbolic, up to the first word that is
+    /// no number.
+    pub fn sym_args(&self) -> Vec<usize> {
+        let text = self.env.get(SYM_ARGS).map(|text| text.0.to_string_lossy()).unwrap_or_default();
+        text.split_whitespace().map_while(|word| word.parse().ok()).collect()
     }
 
     /// The option, if any, that makes the run differ from the real program, so that it cannot be replayed.
@@ -155,6 +173,12 @@ impl RunConfig {
         let end = test.args.len().saturating_sub(slots.iter().rev().take_while(concrete).count());
         let args = test.args.iter().zip(1..).take(end).skip(leading);
         inputs.extend(args.map(|(arg, number)| (format!("arg{number}"), &arg.0[..])));
+
+        let plain = |name: &str| {
+            name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).take(100).collect::<String>()
+        };
+        let variables = test.variables.iter().take(MOST_LISTED_VARIABLES);
+        inputs.extend(variables.map(|(name, bytes)| (format!("var-{}", plain(name)), &bytes.0[..])));
         inputs
     }
 
@@ -162,6 +186,7 @@ impl RunConfig {
         for slot in self.slots()? {
             start = match slot {
                 Slot::Concrete(text) => start.arg(text.0),
+                Slot::Like(text) => start.symbolic_arg_like(text.0),
                 Slot::Symbolic(SymbolicInput::Arg(size)) => start.symbolic_arg(*size),
                 Slot::Symbolic(SymbolicInput::Args { min, max, size }) => start.symbolic_args(*min, *max, *size),
                 Slot::Symbolic(SymbolicInput::ArgPattern(pattern)) => start.arg_pattern(pattern.bytes()),
@@ -201,6 +226,11 @@ impl RunConfig {
                 slots.push(Slot::Symbolic(inputs.next().ok_or(RunError::UnusedPlaceholder)?));
             } else {
                 slots.push(Slot::Concrete(arg.clone()));
+            }
+        }
+        for position in self.sym_args().into_iter().filter_map(|position| position.checked_sub(1)) {
+            if let Some(Slot::Concrete(text)) = slots.get(position) {
+                slots[position] = Slot::Like(text.clone());
             }
         }
         slots.extend(inputs.filter(|input| input.file().is_none()).map(Slot::Symbolic));

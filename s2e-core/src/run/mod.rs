@@ -19,6 +19,8 @@ mod crashes;
 mod error;
 mod folder;
 mod journal;
+mod plugins;
+mod recorder;
 mod test;
 mod text;
 mod writer;
@@ -29,23 +31,22 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
-pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, Stdin, SymbolicInput};
+pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, SYM_ARGS, Stdin, SymbolicInput};
 pub use crashes::Crash;
-use crashes::Crashes;
 pub use error::RunError;
 pub use folder::{FORMAT, Manifest, Results};
-use rustc_hash::FxHashMap;
+pub use plugins::{BadPluginSpec, PluginSpec};
+pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use test::{Hex, Test, TestOutcome};
 pub use text::{Inert, Quoted, Text};
 use writer::Writer;
 
-use crate::ending::{Outcome, StopReason};
-use crate::{Executor, FinishedPath, Program, Shortfall, Statistics, Step};
+use crate::ending::StopReason;
+use crate::plugin::{Json, Plugin};
+use crate::{Executor, Program, Shortfall, Statistics, Step};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
-/// A loop that prints until a limit stops it must not break that limit as its test is written.
-const MOST_OUTPUT_OF_A_STOPPED_PATH: usize = 1 << 20;
 
 /// `summary.json`: what came of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -72,6 +73,9 @@ pub struct Summary {
     pub shortfalls: Vec<Shortfall>,
     /// What the engine did.
     pub statistics: Statistics,
+    /// What each plugin has to say, by its name.
+    #[serde(default)]
+    pub plugins: BTreeMap<String, Json>,
 }
 
 /// How far a run has come.
@@ -86,35 +90,45 @@ pub struct Progress {
 /// An executor and the folder that its results go to.
 pub struct Run {
     executor: Executor,
-    writer: Writer,
-    started: Instant,
-    paths: u64,
-    outcomes: FxHashMap<Outcome, u64>,
-    crashes: Crashes,
-    found: Option<u64>,
-    highlights: BTreeMap<u64, Test>,
+    recorder: Recorder,
 }
 
 impl Run {
-    /// Loads the program and claims the output folder.
+    /// Loads the program and claims the output folder, for a run without plugins.
+    ///
+    /// `s2e_plugins::assemble` makes the run of the command line, with the default plugins and those in `config`.
     pub fn new(config: RunConfig) -> Result<Self, RunError> {
+        if config.trace || !config.plugins.is_empty() {
+            return Err(
+                crate::Error::Input("a run with plugins or a trace is made by `s2e_plugins::assemble`".into()).into()
+            );
+        }
+        Self::with_plugins(config, Vec::new())
+    }
+
+    /// Like [`Self::new`], where `plugins` stand for those that `config` names.
+    pub fn with_plugins(config: RunConfig, plugins: Vec<Box<dyn Plugin>>) -> Result<Self, RunError> {
         let started = Instant::now();
         let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
-        Ok(Self {
-            executor: config.executor(&program)?,
-            writer: Writer::create(Manifest::new(config, &program)?)?,
-            started,
-            paths: 0,
-            outcomes: FxHashMap::default(),
-            crashes: Crashes::default(),
-            found: None,
-            highlights: BTreeMap::new(),
-        })
+        let executor = plugins.into_iter().fold(config.executor(&program)?, Executor::boxed_plugin);
+        let recorder = Recorder::new(Writer::create(Manifest::new(config, &program)?)?, started);
+        Ok(Self { executor: executor.plugin_folder(recorder.folder()), recorder })
+    }
+
+    /// Adds a plugin after the others.
+    #[must_use]
+    pub fn plugin(self, plugin: impl Plugin + 'static) -> Self {
+        Self { executor: self.executor.plugin(plugin), ..self }
+    }
+
+    /// The two halves, to explore in a loop of your own. See also [`Executor::into_system`].
+    pub fn into_parts(self) -> (Executor, Recorder) {
+        (self.executor, self.recorder)
     }
 
     /// The output folder.
     pub fn folder(&self) -> &Path {
-        self.writer.folder()
+        self.recorder.folder()
     }
 
     /// A flag that ends the run when it is set. All that was found is then written as usual.
@@ -124,92 +138,38 @@ impl Run {
 
     /// Explores to the end or to a limit, and calls `progress` some ten times a second.
     ///
-    /// If this fails before the first path ends, the output folder is removed again. A later failure leaves the tests
-    /// so far, without a summary.
+    /// If a plugin fails on the way, all that was found is written before its error is returned. If anything else fails
+    /// before the first path ends, the output folder is removed again. A later failure leaves the tests so far, without
+    /// a summary.
     pub fn explore(&mut self, progress: impl FnMut(&Progress)) -> Result<Summary, RunError> {
-        self.drive(progress).inspect_err(|_| self.writer.abandon(self.paths > 0))?;
-        let summary = self.summary();
-        self.writer.finish(&summary)?;
-        Ok(summary)
+        let result = self.drive(progress);
+        let summary = self.recorder.summary(self.executor.engine(), self.executor.waiting());
+        if result.is_ok() || summary.incomplete.contains_key(&StopReason::PluginFailed) {
+            self.recorder.finish(&summary)?;
+        } else {
+            self.recorder.abandon();
+        }
+        result.map(|()| summary)
     }
 
     /// A test that the summary names, which is the one that was found or the first of a crash.
     pub fn highlight(&self, id: u64) -> Option<&Test> {
-        self.highlights.get(&id)
+        self.recorder.highlight(id)
     }
 
     fn drive(&mut self, mut progress: impl FnMut(&Progress)) -> Result<(), RunError> {
         let mut next_report = coarse_time() + PROGRESS_INTERVAL;
         loop {
             match self.executor.step()? {
-                Step::Finished(path) => self.record(&path)?,
+                Step::Finished(path) => self.recorder.record(&path)?,
                 Step::Working => {}
                 Step::Done => return Ok(()),
             }
             let now = coarse_time();
             if now >= next_report {
                 next_report = now + PROGRESS_INTERVAL;
-                progress(&Progress { statistics: self.executor.statistics(), crashes: self.crashes.distinct.len() });
+                progress(&Progress { statistics: self.executor.statistics(), crashes: self.recorder.crashes() });
             }
-        }
-    }
-
-    fn record(&mut self, path: &FinishedPath) -> Result<(), RunError> {
-        let id = self.paths;
-        self.paths += 1;
-        *self.outcomes.entry(path.outcome()).or_default() += 1;
-
-        let mut new_crash = None;
-        let (address, detail) = (path.address(), path.detail().map(str::to_owned));
-        let outcome = match path.outcome() {
-            Outcome::Exit(code) => TestOutcome::Exit { code },
-            Outcome::Returned => TestOutcome::Returned,
-            Outcome::Stopped(reason) => TestOutcome::Stopped { reason, address, detail },
-            Outcome::Signal(signal) => {
-                let crash = self.crashes.add(id, signal, path);
-                new_crash = Some(crash).filter(|crash| crash.test == id);
-                let (signal, controls_pc) = (crash.signal.clone(), crash.controls_pc);
-                TestOutcome::Signal { signal, address, controls_pc, crash: crash.test, detail }
-            }
-        };
-        let is_stopped = matches!(outcome, TestOutcome::Stopped { .. });
-        let most_output = if is_stopped { MOST_OUTPUT_OF_A_STOPPED_PATH } else { usize::MAX };
-        let test = Test::new(id, outcome, path.state().test_case_within(most_output));
-
-        self.writer.add_test(&test)?;
-        if let Some(crash) = new_crash {
-            self.writer.add_crash(&test, crash)?;
-        }
-        if path.reached_new_code() {
-            self.writer.add_to_corpus(&test)?;
-        }
-        if path.is_found() {
-            self.found.get_or_insert(id);
-        }
-        if new_crash.is_some() || path.is_found() {
-            self.highlights.insert(id, test);
-        }
-        Ok(())
-    }
-
-    fn summary(&self) -> Summary {
-        let shortfalls = self.executor.incomplete();
-        let mut incomplete = BTreeMap::new();
-        for shortfall in &shortfalls {
-            *incomplete.entry(shortfall.reason).or_default() += shortfall.count;
-        }
-        Summary {
-            paths: self.paths,
-            complete: shortfalls.is_empty(),
-            incomplete,
-            seconds: self.started.elapsed().as_secs_f64(),
-            peak_memory_kib: peak_memory_kib(),
-            format: FORMAT,
-            outcomes: self.outcomes.iter().map(|(outcome, &count)| (outcome.to_string(), count)).collect(),
-            found: self.found,
-            crashes: self.crashes.distinct.clone(),
-            shortfalls,
-            statistics: self.executor.statistics(),
         }
     }
 }
@@ -217,9 +177,4 @@ impl Run {
 /// A clock that ticks every few milliseconds. Unlike `Instant`, it is cheap enough to read after each step.
 fn coarse_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::MonotonicCoarse).try_into().unwrap_or_default()
-}
-
-fn peak_memory_kib() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?.parse().ok()
 }

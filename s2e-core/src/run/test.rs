@@ -28,6 +28,16 @@ pub struct Test {
     pub stdout: Hex,
     /// What the program writes to standard error.
     pub stderr: Hex,
+    /// What the guest or a plugin made symbolic, by name. A name that recurs is followed by `#2`, `#3` and so on.
+    #[serde(default)]
+    pub variables: BTreeMap<String, Hex>,
+    /// False if the path did something that a real CPU cannot, such as S2E's guest instruction.
+    #[serde(default = "yes")]
+    pub replayable: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 /// How a test's path ended.
@@ -55,6 +65,14 @@ pub enum TestOutcome {
     },
     /// The function that the run started at returned.
     Returned,
+    /// The program ended the path itself, through S2E's guest instruction.
+    Killed {
+        /// The status that it gave.
+        status: i32,
+        /// The message that it gave.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
+    },
     /// The engine did not follow the path to its end.
     Stopped {
         /// Why.
@@ -72,6 +90,10 @@ impl fmt::Display for TestOutcome {
         let detail = match self {
             Self::Exit { code } => return write!(f, "exit {code}"),
             Self::Returned => return f.write_str("returned"),
+            Self::Killed { status, message } => {
+                write!(f, "killed with status {status}")?;
+                message
+            }
             Self::Signal { signal, address, detail, .. } => {
                 write!(f, "{} at {address:#x}", Inert(signal))?;
                 detail
@@ -111,6 +133,8 @@ impl Test {
             files: case.files.into_iter().map(file).collect(),
             stdout: Hex(case.stdout),
             stderr: Hex(case.stderr),
+            variables: with_distinct_names(case.variables),
+            replayable: !case.is_unreplayable,
         }
     }
 
@@ -124,14 +148,37 @@ impl Test {
             hex(out, separator(index), arg)?;
         }
         out.write_all(b"],\"files\":{")?;
-        for (index, (path, content)) in self.files.iter().enumerate() {
-            json(out, separator(index), path)?;
-            hex(out, b":", content)?;
-        }
+        members(out, &self.files)?;
         hex(out, b"},\"stdout\":", &self.stdout)?;
         hex(out, b",\"stderr\":", &self.stderr)?;
-        out.write_all(b"}\n")
+        if !self.variables.is_empty() {
+            out.write_all(b",\"variables\":{")?;
+            members(out, &self.variables)?;
+            out.write_all(b"}")?;
+        }
+        out.write_all(if self.replayable { b"}\n" } else { b",\"replayable\":false}\n" })
     }
+}
+
+fn with_distinct_names(variables: Vec<(String, Vec<u8>)>) -> BTreeMap<String, Hex> {
+    let (mut named, mut uses) = (BTreeMap::new(), BTreeMap::<String, u64>::new());
+    for (name, bytes) in variables {
+        let (mut distinct, count) = (name.clone(), uses.entry(name.clone()).or_insert(1));
+        while named.contains_key(&distinct) {
+            *count += 1;
+            distinct = format!("{name}#{count}");
+        }
+        named.insert(distinct, Hex(bytes));
+    }
+    named
+}
+
+#[inline]
+fn members(out: &mut impl Write, object: &BTreeMap<String, Hex>) -> io::Result<()> {
+    object.iter().enumerate().try_for_each(|(index, (name, content))| {
+        json(out, separator(index), name)?;
+        hex(out, b":", content)
+    })
 }
 
 fn separator(index: usize) -> &'static [u8] {
@@ -183,7 +230,10 @@ mod tests {
             files: [("a\"\\b".into(), Hex(vec![0])), ("é".into(), Hex::default())].into(),
             stdout: Hex::default(),
             stderr: Hex(vec![1]),
+            variables: with_distinct_names(["x", "x#2", "x", "\n"].map(|name| (name.into(), vec![7])).into()),
+            replayable: false,
         };
+        assert_eq!(Vec::from_iter(test.variables.keys()), ["\n", "x", "x#2", "x#3"]);
         assert_eq!(serde_json::from_str::<Test>(&line(&test)).unwrap(), test);
     }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::folder::{CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, test_file};
 use super::journal::Journal;
-use super::{Crash, Inert, Manifest, RunError, Summary, Test};
+use super::{Crash, Inert, Manifest, RunError, Test};
 
 const LAST_RUN: &str = "s2e-last";
 
@@ -57,7 +57,7 @@ impl Writer {
         write(&test_file(&self.folder.join(CRASHES), test.id, "backtrace"), text.as_bytes())
     }
 
-    pub(super) fn finish(&mut self, summary: &Summary) -> Result<(), RunError> {
+    pub(super) fn finish(&mut self, summary: &impl Serialize) -> Result<(), RunError> {
         self.link();
         self.tests.lock().flush().map_err(|error| self.tests_failed(error))?;
         self.write_json(SUMMARY, summary)
@@ -68,6 +68,10 @@ impl Writer {
         if has_tests {
             _ = self.tests.lock().flush();
             return;
+        }
+        if self.created.first() == Some(&self.folder) {
+            // Plugins may have made files.
+            _ = fs::remove_dir_all(&self.folder);
         }
         for file in [TESTS, MANIFEST] {
             _ = fs::remove_file(self.folder.join(file));

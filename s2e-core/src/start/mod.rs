@@ -27,6 +27,8 @@ enum Source {
     /// Each `?` is symbolic.
     Pattern(Vec<u8>),
     Symbolic(usize),
+    /// As many symbolic bytes as this text has, which is their example.
+    Like(Vec<u8>),
 }
 
 impl Source {
@@ -35,7 +37,13 @@ impl Source {
             Self::Fixed(_) => 0,
             Self::Pattern(text) => text.iter().filter(|&&byte| byte == b'?').count(),
             Self::Symbolic(length) => *length,
+            Self::Like(text) => text.len(),
         }
+    }
+
+    /// Whether an argument of this form can be shorter than its longest.
+    fn is_open(&self) -> bool {
+        matches!(self, Self::Symbolic(_) | Self::Like(_))
     }
 }
 
@@ -94,6 +102,11 @@ impl Start {
     /// Appends an argument of 0 to `length` symbolic bytes.
     pub fn symbolic_arg(self, length: usize) -> Self {
         self.symbolic_args(1, 1, length)
+    }
+
+    /// Appends a symbolic argument that is at most as long as `example`, which it is on the first path.
+    pub fn symbolic_arg_like(self, example: impl AsRef<OsStr>) -> Self {
+        self.push_args(Source::Like(example.as_ref().as_bytes().into()), 1, 1)
     }
 
     /// Appends `least` to `most` arguments of 0 to `length` symbolic bytes. Each number of them is a state of its own,
@@ -174,7 +187,7 @@ impl Start {
             let choices =
                 most.checked_sub(*least).ok_or(format!("no number of arguments is from {least} to {most}"))?;
             starts = starts.saturating_mul(choices.saturating_add(1));
-            let terminator = usize::from(matches!(source, Source::Symbolic(_)));
+            let terminator = usize::from(source.is_open());
             symbolic =
                 symbolic.saturating_add(source.symbolic_bytes().saturating_add(terminator).saturating_mul(*most));
             if matches!(source, Source::Fixed(text) | Source::Pattern(text) if text.contains(&0)) {
@@ -209,7 +222,7 @@ impl Start {
                 .iter()
                 .map(|(path, n)| (path.clone(), maker.bytes(&Source::Symbolic(*n), false)))
                 .collect(),
-            open_args: Vec::new(),
+            ..Input::default()
         };
         let launch = Launch {
             args: [self.program.name().as_bytes().into()].into_iter().chain(input.args.iter().cloned()).collect(),
@@ -219,7 +232,7 @@ impl Start {
         };
         let mut machine = Machine::start(&self.program, launch)?;
         // From the last to the first, because each is followed by the next.
-        for position in (0..args.len()).rev().filter(|&position| matches!(args[position], Source::Symbolic(_))) {
+        for position in (0..args.len()).rev().filter(|&position| args[position].is_open()) {
             input.open_args.insert(0, maker.open(&mut machine, position + 1, &mut input.args[position]));
         }
         let mut state =
@@ -262,6 +275,10 @@ impl ByteMaker {
                 let byte =
                     |&byte: &u8| if byte == b'?' { self.restricted(is_argument) } else { u64::from(byte).into() };
                 text.iter().map(byte).collect()
+            }
+            Source::Like(text) => {
+                let allowed = |byte, charset: Charset| if charset.contains(byte) { byte } else { charset.filler() };
+                text.iter().map(|&byte| self.variable(allowed(byte, self.charset))).collect()
             }
             Source::Symbolic(length) if is_argument => {
                 (0..*length).map(|_| self.variable(self.charset.filler())).collect()

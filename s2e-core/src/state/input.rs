@@ -1,6 +1,9 @@
 //! What a program was given, and the concrete test that a path makes of it.
 
+use std::cell::OnceCell;
 use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 
 use super::Charset;
 use crate::expr::{Model, Term};
@@ -21,6 +24,23 @@ pub struct TestCase {
     pub stdout: Vec<u8>,
     /// What the path wrote to standard error.
     pub stderr: Vec<u8>,
+    /// The variables that the guest or a plugin has named, the oldest first. A name can occur more than once.
+    pub variables: Vec<(String, Vec<u8>)>,
+    /// The path did something that a real CPU cannot, such as S2E's guest instruction.
+    pub is_unreplayable: bool,
+}
+
+/// A symbolic input or a named variable, with its value on one path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    /// `vK_NAME_G`, where K counts along the path and G over the run.
+    pub name: String,
+    /// Its value.
+    pub bytes: Vec<u8>,
+}
+
+pub(super) fn variable_name(position: usize, name: &str, serial: u64) -> String {
+    format!("v{position}_{}_{serial}", name.replace(|it: char| !it.is_ascii_alphanumeric(), "_"))
 }
 
 /// The input of a run, shared by all its states.
@@ -32,6 +52,8 @@ pub(crate) struct Input {
     pub args: Vec<Bytes>,
     pub files: Vec<(PathBuf, Bytes)>,
     pub open_args: Vec<OpenArgument>,
+    /// The symbolic parts, with their names. It is filled on first need.
+    pub symbolic: OnceCell<Vec<(String, Bytes)>>,
 }
 
 /// An argument whose length depends on the input.
@@ -77,6 +99,20 @@ impl Input {
     /// Gives `constraints` a model that a real process can have. Returns false if there is none.
     pub fn make_real(&self, constraints: &mut Constraints, solver: &mut Solver) -> Result<bool, Unknown> {
         choose_lengths(&self.open_args, constraints, solver)
+    }
+
+    pub fn variables(&self, model: &Model) -> Vec<Variable> {
+        let symbolic = self.symbolic.get_or_init(|| {
+            let args = self.args.iter().zip(1..).map(|(arg, number)| (format!("arg{number}"), arg));
+            let files =
+                self.files.iter().map(|(path, it)| (format!("__symfile___{}___0_1_symfile__", path.display()), it));
+            let all = [("stdin".to_owned(), &self.stdin)].into_iter().chain(args).chain(files);
+            let symbolic = all.filter(|(_, bytes)| bytes.as_concrete().is_none()).enumerate();
+            symbolic
+                .map(|(position, (name, it))| (variable_name(position, &name, position as u64), it.clone()))
+                .collect()
+        });
+        symbolic.iter().map(|(name, bytes)| Variable { name: name.clone(), bytes: bytes.eval(model) }).collect()
     }
 
     pub fn test_case(&self, model: &Model) -> TestCase {

@@ -1,14 +1,17 @@
 //! One path: a machine, and what is known about its input.
 
+mod annex;
 mod charset;
 mod input;
 
 use std::path::Path as FilePath;
 use std::rc::Rc;
 
+pub(crate) use annex::Named;
+pub use annex::{DataCell, StateData};
 pub use charset::{Charset, UnknownCharset};
-pub use input::TestCase;
 pub(crate) use input::{Input, OpenArgument};
+pub use input::{TestCase, Variable};
 
 use crate::expr::{Model, Term};
 use crate::linux::Machine;
@@ -37,12 +40,20 @@ pub struct State {
     /// How many variables it has made.
     pub(crate) variables: u32,
     pub(crate) progress: Progress,
+    pub(crate) annex: Option<Rc<annex::Annex>>,
 }
 
 /// What the executor notes about a state.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Progress {
+    pub id: u64,
+    /// The executor that starts with it must not number it.
+    pub keeps_id: bool,
+    /// Plugins have seen it, or an ancestor, start.
+    pub is_started: bool,
     pub instructions: u64,
+    /// The first hook or handler that has not run: the value of `instructions`, and its turn before that instruction.
+    pub next_turn: (u64, u64),
     /// The value of `instructions` at which the hooks of the program counter have run.
     pub hooked_at: Option<u64>,
     /// How many chunks of standard output and standard error have been searched.
@@ -55,7 +66,8 @@ pub(crate) struct Progress {
 
 impl State {
     pub(crate) fn new(machine: Machine) -> Self {
-        Self { machine, path: Path::default(), input: Rc::default(), variables: 0, progress: Progress::default() }
+        let (path, input, progress) = Default::default();
+        Self { machine, path, input, variables: 0, progress, annex: None }
     }
 
     /// A state that calls x86-64 machine code, which is placed at `address`, with a stack and nothing else.
@@ -95,6 +107,16 @@ impl State {
     /// The stack pointer for the path's own input.
     pub(crate) fn stack_pointer(&self) -> u64 {
         self.register(reg::RSP).eval(self.model())
+    }
+
+    /// Its number in its run. The first state is 0. At a fork a state keeps its id, and the new one gets a higher one.
+    pub fn id(&self) -> u64 {
+        self.progress.id
+    }
+
+    /// Gives the state an id that it keeps in a new executor, such as that of the state whose path it retraces.
+    pub fn set_id(&mut self, id: u64) {
+        (self.progress.id, self.progress.keeps_id) = (id, true);
     }
 
     /// The address of the next instruction.
@@ -150,7 +172,14 @@ impl State {
 
     /// Puts `content` in new memory, and returns its address. The page after its last one is not mapped.
     pub fn allocate(&mut self, content: &Bytes) -> u64 {
-        let size = (content.len().max(1) as u64).next_multiple_of(PAGE_SIZE);
+        let start = self.reserve(content.len() as u64);
+        self.machine.memory.write(start, content).expect("it was just mapped");
+        start
+    }
+
+    /// Maps at least `size` bytes of zeros, and returns their address.
+    pub(crate) fn reserve(&mut self, size: u64) -> u64 {
+        let size = size.max(1).next_multiple_of(PAGE_SIZE);
         let mut start = ALLOCATIONS;
         for region in self.machine.memory.regions() {
             if region.range.end + PAGE_SIZE > start && region.range.start < start + size + PAGE_SIZE {
@@ -158,7 +187,6 @@ impl State {
             }
         }
         self.machine.memory.map(start..start + size, Permissions::READ_WRITE, Backing::Zeros);
-        self.machine.memory.write(start, content).expect("it was just mapped");
         start
     }
 
@@ -185,11 +213,16 @@ impl State {
 
     /// `length` new symbolic bytes, with no constraints.
     pub fn symbolic_bytes(&mut self, length: usize) -> Bytes {
-        let byte = |_| {
-            self.path.constraints_mut().prefer(self.variables, Charset::Any.filler().into());
+        self.symbolic_like(&vec![Charset::Any.filler(); length])
+    }
+
+    /// New symbolic bytes, with no constraints, which are `example` in the path's own input.
+    pub fn symbolic_like(&mut self, example: &[u8]) -> Bytes {
+        let byte = |&byte: &u8| {
+            self.path.prefer(self.variables, byte.into());
             self.symbolic(8)
         };
-        (0..length).map(byte).collect()
+        example.iter().map(byte).collect()
     }
 
     /// Keeps only the inputs for which `condition` holds. If there are none, it changes nothing and returns false.
@@ -233,7 +266,20 @@ impl State {
     pub(crate) fn test_case_within(&self, most_output: usize) -> TestCase {
         let (model, outputs) = (self.model(), [self.machine.stdout(), self.machine.stderr()]);
         let [stdout, stderr] = outputs.map(|output| output.eval_start(model, most_output));
-        TestCase { stdout, stderr, ..self.input.test_case(model) }
+        let variables = self.named().iter().map(|named| (named.name.clone(), named.bytes.eval(model))).collect();
+        let is_unreplayable = self.annex_says(|annex| annex.is_unreplayable);
+        TestCase { stdout, stderr, variables, is_unreplayable, ..self.input.test_case(model) }
+    }
+
+    /// The path's own value of each symbolic input and each named variable, under the names that S2E would give them.
+    pub fn variables(&self) -> Vec<Variable> {
+        let (mut variables, model) = (self.input.variables(self.model()), self.model());
+        let inputs = variables.len();
+        variables.extend(self.named().into_iter().zip(inputs..).map(|(named, position)| Variable {
+            name: input::variable_name(position, &named.name, inputs as u64 + named.serial),
+            bytes: named.bytes.eval(model),
+        }));
+        variables
     }
 
     /// Returns `value` from the function that the state is at the start of.

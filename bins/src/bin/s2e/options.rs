@@ -154,6 +154,8 @@ impl RunOptions {
                 solver_timeout: limits.solver_timeout.unwrap_or(Limits::default().solver_timeout),
             },
             search: self.search,
+            plugins: Vec::new(),
+            trace: false,
             output_dir: self.output_dir.map(Text),
         })
     }
