@@ -10,6 +10,7 @@ mod frame;
 mod ops;
 mod translate;
 
+use std::collections::LinkedList;
 use std::mem::ManuallyDrop;
 
 use cranelift_codegen::Context;
@@ -48,6 +49,9 @@ pub(crate) struct Left {
     pub needs_interpreter: bool,
 }
 
+/// The operations that compiled code hands to [`ops::compute`]. It holds their addresses, so they must not move.
+type Delegated = LinkedList<Statement>;
+
 /// The compiler, and the memory of all the code that it has made.
 pub(crate) struct Jit {
     module: ManuallyDrop<JITModule>,
@@ -56,9 +60,7 @@ pub(crate) struct Jit {
     frame: Box<Frame>,
     /// The address of a wrapper of [`frame::translate_address`] that keeps all registers.
     miss_handler: u64,
-    /// The operations that compiled code hands to [`ops::compute`]. It holds their addresses.
-    #[expect(clippy::vec_box)]
-    delegated: Vec<Box<Statement>>,
+    delegated: Delegated,
 }
 
 fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
@@ -83,7 +85,7 @@ impl Jit {
             builder_context: FunctionBuilderContext::new(),
             frame: Frame::new(),
             miss_handler: 0,
-            delegated: Vec::new(),
+            delegated: Delegated::new(),
         };
         // A plain call on the slow path would make the fast path keep its values out of the caller-saved registers.
         let host = jit.module.isa().default_call_conv();
@@ -110,7 +112,7 @@ impl Jit {
     fn define(
         &mut self,
         signature: Signature,
-        build: impl FnOnce(&mut FunctionBuilder, &mut Vec<Box<Statement>>),
+        build: impl FnOnce(&mut FunctionBuilder, &mut Delegated),
     ) -> Option<*const u8> {
         self.module.clear_context(&mut self.context);
         let id = self.module.declare_anonymous_function(&signature).ok()?;

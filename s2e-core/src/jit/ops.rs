@@ -8,7 +8,7 @@ use cranelift_codegen::ir::types::{I8, I16, I32, I64, I64X2};
 use cranelift_codegen::ir::{Endianness, InstBuilder, MemFlagsData, Type, Value};
 use cranelift_frontend::FunctionBuilder;
 
-use super::signature;
+use super::{Delegated, signature};
 use crate::expr::{BinaryOp, UnaryOp, mask};
 use crate::ir::intrinsic::LaneOp;
 use crate::ir::{Block, Intrinsic, Op, Statement, Temp};
@@ -25,15 +25,13 @@ pub(super) fn type_of(width: u32) -> Type {
 /// The temps of the block that is being translated.
 pub(super) struct Computer<'a, 'f> {
     pub function: &'a mut FunctionBuilder<'f>,
-    #[expect(clippy::vec_box)]
-    delegated: &'a mut Vec<Box<Statement>>,
+    delegated: &'a mut Delegated,
     constants: Vec<u64>,
     values: Vec<Option<Value>>,
 }
 
 impl<'a, 'f> Computer<'a, 'f> {
-    #[expect(clippy::vec_box)]
-    pub fn new(function: &'a mut FunctionBuilder<'f>, delegated: &'a mut Vec<Box<Statement>>) -> Self {
+    pub fn new(function: &'a mut FunctionBuilder<'f>, delegated: &'a mut Delegated) -> Self {
         Self { function, delegated, constants: Vec::new(), values: Vec::new() }
     }
 
@@ -248,9 +246,8 @@ impl<'a, 'f> Computer<'a, 'f> {
     }
 
     fn delegate(&mut self, statement: &Statement) -> Value {
-        let kept = Box::new(*statement);
+        let kept = self.delegated.push_back_mut(*statement);
         let mut arguments = vec![self.function.ins().iconst(I64, &raw const *kept as i64)];
-        self.delegated.push(kept);
         { statement.op }.for_each_operand(|operand| arguments.push(self.word(*operand)));
         arguments.resize(4, arguments[0]);
         let callee = self.function.ins().iconst(I64, compute as *const () as i64);

@@ -14,7 +14,7 @@ use cranelift_frontend::{FunctionBuilder, Switch};
 
 use super::frame::{Frame, TLB_ENTRIES, Translation, describe_access};
 use super::ops::{Computer, type_of};
-use super::{Node, flow, signature};
+use super::{Delegated, Node, flow, signature};
 use crate::ir::{Address, Block, Destination, Exit, Op, Statement};
 use crate::memory::{Access, CHUNK_BITS, CHUNK_SIZE};
 use crate::registers::Slot;
@@ -50,12 +50,7 @@ struct Place {
     unwritten_flags: Option<(u16, [Value; 3])>,
 }
 
-pub(super) fn region(
-    function: &mut FunctionBuilder,
-    nodes: &[Node],
-    miss_handler: u64,
-    delegated: &mut Vec<Box<Statement>>,
-) {
+pub(super) fn region(function: &mut FunctionBuilder, nodes: &[Node], miss_handler: u64, delegated: &mut Delegated) {
     let parameters = function.block_params(function.current_block().expect("inside the entry"));
     let [frame, slots, fuel, entry] = parameters.try_into().expect("a region has four parameters");
     let carried = flow::carried_slots(nodes);
