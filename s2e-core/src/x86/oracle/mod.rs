@@ -93,6 +93,10 @@ fn is_straight(sample: &Instruction, exit: &Exit) -> bool {
     sample.flow_control() == FlowControl::Next && !matches!(exit, Exit::Trap(_)) && !uses_pointers && !needs_preparing
 }
 
+fn has_computed_target(sample: &Instruction) -> bool {
+    sample.is_jmp_near_indirect() || sample.is_call_near_indirect() || sample.mnemonic() == Mnemonic::Ret
+}
+
 /// Checks `cases` cases that `make` builds for each of the codes, and reports every code that fails.
 ///
 /// Gives the codes all of whose cases ended in a signal.
@@ -157,7 +161,7 @@ fn each_instruction_does_what_the_host_does() {
 #[test]
 fn each_instruction_does_on_terms_what_the_host_does() {
     // A store to a symbolic address is slow, so most of the cases have fixed addresses.
-    check(&codes(|_, _| true), 2, &[Route::Symbolic], prepared);
+    check(&codes(|sample, _| !has_computed_target(sample)), 2, &[Route::Symbolic], prepared);
     check(&codes(is_straight), 8, &[Route::Symbolic], |rng, code| {
         let mut case = Case::new(values::machine(rng, element_of(code)));
         append(&mut case, rng, code);
@@ -169,6 +173,29 @@ fn each_instruction_does_on_terms_what_the_host_does() {
         &[Route::Symbolic],
         prepared,
     );
+}
+
+/// A target that can be anything is a crash by design, so here it is one of eight.
+#[test]
+fn a_jump_to_a_term_goes_where_the_host_goes() {
+    let [stack, targets] = [machine::DATA + 64, machine::CODE].map(|address| (address as u32).to_le_bytes());
+    // mov esp, stack; and eax, 7; add eax, targets; push rax
+    let set_up = [&[0xbc], &stack[..], &[0x83, 0xe0, 7, 0x05], &targets, &[0x50]].concat();
+    check(&codes(|sample, _| has_computed_target(sample)), 20, &[Route::Symbolic], |rng, code| {
+        let jump: &[u8] = match (code, rng.bool()) {
+            (Code::Retnq, _) => &[0xc3],
+            (Code::Retnq_imm16, _) => &[0xc2, 24, 0],
+            // Through rax, and through the top of the stack.
+            (Code::Jmp_rm64, true) => &[0xff, 0xe0],
+            (Code::Jmp_rm64, false) => &[0xff, 0x24, 0x24],
+            (Code::Call_rm64, true) => &[0xff, 0xd0],
+            (Code::Call_rm64, false) => &[0xff, 0x14, 0x24],
+            _ => panic!("there is no case for {code:?}"),
+        };
+        let mut case = Case::new(values::machine(rng, element_of(code)));
+        case.push(&[&set_up, jump].concat());
+        case
+    });
 }
 
 #[test]
