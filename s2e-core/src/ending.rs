@@ -125,6 +125,8 @@ stop_reasons! {
     PathLimit = "path limit",
     /// The run's memory was used up.
     MemoryLimit = "memory limit",
+    /// An explorer of the user's own left the state waiting, as a workflow does at its limits.
+    Unexplored = "left unexplored",
     /// The user ended the run.
     Interrupted = "interrupted",
 }

@@ -183,6 +183,28 @@ impl Engine {
         }
     }
 
+    /// Ends the path of a waiting state, so that it can have a test. It is `None` if no real input takes that path.
+    pub fn cut_short(&mut self, mut state: Box<State>, reason: StopReason, detail: &str) -> Option<FinishedPath> {
+        let (solver, ending) = (&mut self.runner.solver, Ending::stopped(reason, detail));
+        if !state.input.make_real(state.path.constraints_mut(), solver).unwrap_or(false) {
+            self.leave_unexplored();
+            return None;
+        }
+        self.plugins.notify(&mut state, solver, Events::PATH_ENDS, |plugin, view| plugin.on_path_end(view, &ending));
+        let services = &mut self.plugins.services;
+        services.waiting = services.waiting.saturating_sub(1);
+        services.shortfalls.note(reason, Some(&state), Some(detail));
+        self.paths += 1;
+        Some(FinishedPath { state, ending, controls_pc: false, is_found: reason == StopReason::Found })
+    }
+
+    /// Counts a waiting state that will never run, which makes the run incomplete.
+    pub fn leave_unexplored(&mut self) {
+        let services = &mut self.plugins.services;
+        services.waiting = services.waiting.saturating_sub(1);
+        services.shortfalls.note(self.alarm.reason().unwrap_or(StopReason::Unexplored), None, None);
+    }
+
     fn look_at_clock(&mut self) {
         if self.plugins.is_tick_due(Instant::now()) {
             self.plugins.tick(&self.statistics());

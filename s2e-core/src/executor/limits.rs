@@ -31,6 +31,13 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// Whether the process holds more memory than it may. An executor watches that by itself.
+    pub fn is_out_of_memory(&self) -> bool {
+        uses_more_than(most_bytes(self.max_memory_mib))
+    }
+}
+
 /// Often enough that a guest which fills memory at full speed gains only a few MiB in between.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
@@ -66,16 +73,24 @@ impl Alarm {
 
 fn patrol(alarm: &Weak<Alarm>, deadline: Option<Instant>, most_mib: Option<u64>) {
     std::thread::sleep(POLL_INTERVAL);
-    let most_bytes = most_mib.map(|mib| mib.saturating_mul(1 << 20)).or_else(|| Some(available_memory()? / 4 * 3));
+    let most_bytes = most_bytes(most_mib);
     while let Some(alarm) = alarm.upgrade().filter(|alarm| alarm.reason().is_none()) {
         if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             alarm.raise(StopReason::Timeout);
-        } else if resident_memory().zip(most_bytes).is_some_and(|(used, most)| used > most) {
+        } else if uses_more_than(most_bytes) {
             alarm.raise(StopReason::MemoryLimit);
         }
         drop(alarm);
         std::thread::sleep(POLL_INTERVAL);
     }
+}
+
+fn most_bytes(most_mib: Option<u64>) -> Option<u64> {
+    most_mib.map(|mib| mib.saturating_mul(1 << 20)).or_else(|| Some(available_memory()? / 4 * 3))
+}
+
+fn uses_more_than(most_bytes: Option<u64>) -> bool {
+    resident_memory().zip(most_bytes).is_some_and(|(used, most)| used > most)
 }
 
 /// The number that is the word at `position` in a file of the kernel's.

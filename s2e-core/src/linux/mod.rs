@@ -38,7 +38,7 @@ pub use stream::{Chunk, Stream};
 use crate::ending::Signal;
 use crate::memory::{Bytes, Memory};
 use crate::path::Interrupt;
-use crate::registers::Registers;
+use crate::registers::{Registers, Slot};
 
 /// What a program is started with.
 #[derive(Clone, Debug, Default)]
@@ -95,6 +95,15 @@ impl Machine {
     /// Sends the signal for a fault of the CPU. As in Linux, blocking or ignoring it does not save the program.
     pub fn raise(&mut self, signal: Signal, detail: String) -> Result<(), Interrupt> {
         Err(self.kernel.process.signals.fault(signal, detail))
+    }
+
+    /// Whether this is just as `earlier`, a copy of it from before. Any change to the kernel counts, even if it was undone.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        let (now, then) = (&self.registers, &earlier.registers);
+        now.pc == then.pc
+            && (0..Slot::COUNT as u8).map(Slot).all(|slot| now.get(slot) == then.get(slot))
+            && Rc::ptr_eq(&self.kernel, &earlier.kernel)
+            && self.memory.repeats(&earlier.memory)
     }
 
     fn kernel_mut(&mut self) -> &mut Kernel {

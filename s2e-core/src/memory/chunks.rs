@@ -69,6 +69,16 @@ impl Chunks {
         Ok(&mut self.recent[last].1)
     }
 
+    /// Whether the same chunks were written, and hold the same.
+    pub fn equals(&self, other: &Self) -> bool {
+        let is_same = |&number: &u64| match (self.get(number), other.get(number)) {
+            (Some(a), Some(b)) => Rc::ptr_eq(a, b) || a.bytes == b.bytes && a.overlay == b.overlay,
+            _ => false,
+        };
+        let recent = self.recent.iter().chain(&other.recent).map(|(number, _)| number);
+        recent.chain(self.settled.keys()).chain(other.settled.keys()).all(is_same)
+    }
+
     fn settle(&mut self) -> &mut Trie {
         let settled = Rc::make_mut(&mut self.settled);
         for (number, chunk) in self.recent.drain(..) {

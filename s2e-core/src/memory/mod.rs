@@ -182,6 +182,11 @@ impl Memory {
         }
     }
 
+    /// Whether this has the mappings and the content of `earlier`, of which it is a later version.
+    pub(crate) fn repeats(&self, earlier: &Self) -> bool {
+        Rc::ptr_eq(&self.regions, &earlier.regions) && self.chunks.equals(&earlier.chunks)
+    }
+
     fn edit_regions(&mut self, range: &Range<u64>, change: impl FnOnce(&mut Vec<Region>)) {
         let aligned = range.start.is_multiple_of(PAGE_SIZE) && range.end.is_multiple_of(PAGE_SIZE);
         assert!(aligned && range.start <= range.end, "{range:#x?} is not a range of whole pages");
