@@ -111,6 +111,15 @@ impl Diagnostics {
         self.errors().next().is_some()
     }
 
+    /// Drops those that say again what an earlier one said about the same place, as when jobs share a model.
+    pub(crate) fn remove_repeats(&mut self) {
+        let mut seen = rustc_hash::FxHashSet::default();
+        self.0.retain(|diagnostic| {
+            let place = diagnostic.origin.0.as_ref().map(|(source, span)| (source.path().to_owned(), *span));
+            seen.insert((diagnostic.message.clone(), place))
+        });
+    }
+
     /// The warnings and then the errors, each followed by an empty line.
     pub fn render(&self, in_colour: bool) -> String {
         let mut text = String::new();

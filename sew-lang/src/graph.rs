@@ -4,13 +4,13 @@ use std::ops::{Index, Range};
 
 use serde::Serialize;
 
-use crate::model::Facts;
+use crate::model::{Born, Facts};
 
 /// Nodes are numbered from 0 as they are made, so a parent comes before its children.
 pub type NodeId = usize;
 
 /// What has become of a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// It has not been evaluated. At the end of a job, that is because something stopped the job first.
@@ -50,6 +50,8 @@ pub struct Node {
     pub status: Status,
     /// Whether a module has cut it out of the results.
     pub is_sliced: bool,
+    /// Whether a module has marked it as what was looked for.
+    pub is_goal: bool,
     /// What the step into it did.
     pub facts: Facts,
 }
@@ -58,9 +60,21 @@ pub struct Node {
 #[derive(Debug, Default)]
 pub struct Graph {
     pub(crate) nodes: Vec<Node>,
+    height: u32,
+    width: u32,
 }
 
 impl Graph {
+    /// The greatest height of a node.
+    pub fn height(&self) -> u32 {
+        self.height
+    }
+
+    /// The greatest branch number.
+    pub fn width(&self) -> u32 {
+        self.width
+    }
+
     /// The ids of all nodes, those that were sliced away included.
     pub fn ids(&self) -> Range<NodeId> {
         0..self.nodes.len()
@@ -91,6 +105,33 @@ impl Graph {
         let mut path: Vec<_> = self.lineage(id).collect();
         path.reverse();
         path
+    }
+
+    /// Adds the children of `parent`, or roots.
+    pub(crate) fn grow(&mut self, parent: Option<NodeId>, born: impl Iterator<Item = Born>) -> Range<NodeId> {
+        let first = self.nodes.len();
+        let height = parent.map_or(0, |parent| self[parent].height + 1);
+        let mut inherited = parent.map(|parent| self[parent].width);
+        for Born { status, facts } in born {
+            self.width += u32::from(inherited.is_none());
+            self.height = self.height.max(height);
+            let width = inherited.take().unwrap_or(self.width);
+            let (children, rank, weight, is_sliced, is_goal) = Default::default();
+            self.nodes.push(Node { parent, children, height, width, rank, weight, status, is_sliced, is_goal, facts });
+        }
+        let children = first..self.nodes.len();
+        if let Some(parent) = parent {
+            self.nodes[parent].children = children.clone();
+        }
+        children
+    }
+
+    /// Keeps the path from the root to this node.
+    pub(crate) fn unslice(&mut self, id: NodeId) {
+        let mut next = Some(id);
+        while let Some(node) = next.and_then(|id| self.nodes.get_mut(id)).filter(|node| node.is_sliced) {
+            (node.is_sliced, next) = (false, node.parent);
+        }
     }
 }
 

@@ -9,6 +9,7 @@
 
 mod description;
 mod statemachine;
+mod store;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use std::sync::atomic::AtomicBool;
 pub use description::{Channel, Description, Event, EventKind, Variable};
 use smallvec::SmallVec;
 pub use statemachine::{ControlState, StateId, StateKind, Statemachine, Transition, TransitionId, is_named};
+pub(crate) use store::{Born, Space, Store};
 
 use crate::error::Error;
 use crate::graph::{Graph, Status};
@@ -57,6 +59,16 @@ pub trait Model: Sized + 'static {
 
     /// A node in words. This is only asked for the nodes that a serializer writes.
     fn describe(&self, record: &Self::Record) -> Description;
+
+    /// Whether a node leads to something new, which the `COVERAGE` policy serves first.
+    fn is_promising(&self, _record: &Self::Record) -> bool {
+        false
+    }
+
+    /// Takes back the state of a node that the job will not evaluate. `is_goal` says that a module has marked it.
+    fn leave(&mut self, _state: Self::State, _record: &mut Self::Record, _is_goal: bool) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Ends a job, after its modules have sliced the graph. This is the place to write a test for each of
     /// [`Graph::leaves`] into `folder`, which exists. `records` is indexed by node id.
@@ -169,4 +181,13 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Further keys of `summary.json`.
     pub summary: serde_json::Map<String, serde_json::Value>,
+}
+
+impl Report {
+    /// Adds a key to the summary. If the key is taken, as by a second module of one kind, it gets a number: `key_2`.
+    pub fn insert(&mut self, key: &str, value: serde_json::Value) {
+        let numbered = (2..).map(|number| format!("{key}_{number}"));
+        let free = std::iter::once(key.to_owned()).chain(numbered).find(|key| !self.summary.contains_key(key));
+        self.summary.extend(free.map(|key| (key, value)));
+    }
 }

@@ -1,23 +1,69 @@
 //! Opens a job's model file as the kind of model that it is.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::folder;
+use super::plan::Task;
+use crate::config::{Project, Uri};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::model::Model;
-use crate::source::{Origin, Source};
+use crate::model::{Model, Space, Store};
+use crate::program::{Launch, ProgramModel};
+use crate::source::Source;
 
 /// A model of any kind, ready to be explored.
-pub struct Loaded(#[expect(dead_code)] Box<dyn std::any::Any>);
+pub struct Loaded(pub(super) Box<dyn Space>);
 
 impl Loaded {
     /// Wraps a model for the runner.
     pub fn new(model: impl Model) -> Self {
-        Self(Box::new(model))
+        Self(Box::new(Store::new(model)))
     }
 }
 
+/// Reads the model of a job. It is `None` if `diagnostics` has got an error.
+pub(super) fn model(
+    task: &Task,
+    project: &Project,
+    is_continued: bool,
+    diagnostics: &mut Diagnostics,
+) -> Option<Loaded> {
+    let (path, origin) = (folder::model_path(&task.places.source, project), || project.origin.clone());
+    let failure = match read_unless_elf(&path) {
+        Ok(Some(source)) => {
+            if project.run.is_some() || task.job.streams.stdin.as_ref().is_some_and(|uri| *uri != Uri::Stdin) {
+                diagnostics.push(Diagnostic::warning(origin(), "this is no program, so its inputs have no effect"));
+            }
+            return text_model(&source, diagnostics);
+        }
+        Ok(None) if is_continued => "the graph of a program cannot be continued: give the next job a `project`".into(),
+        Ok(None) => {
+            let launch = Launch::new(&path, project, task.job, &task.sep, &task.places, diagnostics);
+            match launch.and_then(ProgramModel::new) {
+                Ok(model) => return Some(Loaded::new(model)),
+                Err(error) => error.to_string(),
+            }
+        }
+        Err(error) => format!("cannot read the model {}: {error}", path.display()),
+    };
+    diagnostics.push(Diagnostic::error(origin(), failure));
+    None
+}
+
+fn read_unless_elf(path: &Path) -> io::Result<Option<Source>> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut magic = Vec::new();
+    File::open(path)?.take(4).read_to_end(&mut magic)?;
+    if magic == b"\x7fELF" { Ok(None) } else { Source::read(path).map(Some) }
+}
+
 /// Reads a model that is text. It is `None` if `diagnostics` has got an error.
-pub fn text_model(source: &Source, diagnostics: &mut Diagnostics) -> Option<Loaded> {
+fn text_model(source: &Source, diagnostics: &mut Diagnostics) -> Option<Loaded> {
     // FormalML goes here, as in `crate::formalml::load(source, diagnostics).map(Loaded::new)`.
     let message = format!("{} is no ELF program, and this build reads no FormalML", source.path().display());
-    diagnostics.push(Diagnostic::error(Origin::default(), message));
+    diagnostics.push(Diagnostic::error(Default::default(), message));
     None
 }

@@ -1,0 +1,75 @@
+//! The `sew` command: arguments in, library calls, printing out.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Parser;
+use s2e_core::run::Inert;
+use sew_lang::{Diagnostics, Error, Options, Reader, Runner};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const COULD_NOT_RUN: u8 = 2;
+
+/// Runs symbolic execution workflows on ELF programs and FormalML models.
+#[derive(Parser)]
+#[command(name = "sew", version, after_help = "Exit status: 0 it worked, 2 it could not run.")]
+enum Command {
+    /// Run the jobs of a workflow
+    Run {
+        /// The workflow
+        file: PathBuf,
+        /// Where the results go, instead of the workspace's output folder
+        #[arg(long, value_name = "DIR")]
+        output_dir: Option<PathBuf>,
+    },
+    /// Check a workflow, its models and its goals, and run nothing
+    Check {
+        /// The workflow
+        file: PathBuf,
+    },
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Run { file, output_dir } => with_runner(&file, output_dir.as_deref(), run),
+        Command::Check { file } => with_runner(&file, None, |_| {
+            _ = writeln!(io::stdout(), "{}: ok", Inert(file.display()));
+            Ok(())
+        }),
+    };
+    match result {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Error::Invalid(diagnostics)) => show(&diagnostics),
+        Err(error) => _ = writeln!(io::stderr(), "sew: {}", Inert(error)),
+    }
+    ExitCode::from(COULD_NOT_RUN)
+}
+
+fn with_runner(
+    file: &Path,
+    output_dir: Option<&Path>,
+    then: impl FnOnce(Runner) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (workflow, warnings) = Reader::default().read_file(file)?;
+    show(&warnings);
+    let runner = Runner::new(&workflow, Options { output_dir, ..Options::default() })?;
+    show(runner.warnings());
+    then(runner)
+}
+
+fn run(runner: Runner) -> Result<(), Error> {
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, runner.interrupt_flag())
+            .map_err(|error| Error::Io { action: "handle signals".into(), error })?;
+    }
+    runner.run().map(drop)
+}
+
+fn show(diagnostics: &Diagnostics) {
+    let in_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    _ = io::stderr().write_all(diagnostics.render(in_colour).as_bytes());
+}

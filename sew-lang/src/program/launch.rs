@@ -1,0 +1,101 @@
+//! Turns a job's keys into the engine's own configuration, and starts the run that it describes.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use s2e_core::Program;
+use s2e_core::run::{Run, RunConfig, RunError, Stdin};
+
+use crate::config::{Job, Project, Sep, Uri};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::error::Error;
+use crate::streams::{Places, connect, create};
+
+/// A limit on steps promises an end, which a path that never forks again would break. This is several seconds.
+const MOST_INSTRUCTIONS_UNDER_A_LIMIT: u64 = 4_000_000_000;
+/// One byte more than the engine takes, so that it is the one to refuse.
+const MOST_STREAMED_BYTES: u64 = (256 << 20) + 1;
+
+pub(crate) struct Launch {
+    pub config: RunConfig,
+    /// A standard input that can be read only once, and so not before the job starts.
+    stream: Option<Uri>,
+}
+
+impl Launch {
+    pub fn new(
+        path: &Path,
+        project: &Project,
+        job: &Job,
+        sep: &Sep,
+        places: &Places,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self, Error> {
+        if sep.workers.is_some_and(|workers| workers > 1) {
+            return Err(Error::Other("`workers` is above 1, and this version explores with one worker only".into()));
+        }
+        // A bare name would be looked up in `PATH`.
+        let program = if path.components().count() > 1 { path.into() } else { Path::new(".").join(path).into() };
+        let mut config = RunConfig { program, ..project.run.clone().unwrap_or_default() };
+        let (limit, limits) = (job.main.limit, &mut config.limits);
+        limits.timeout = sep.timeout.or(limits.timeout);
+        limits.max_paths = sep.max_paths.or(limits.max_paths);
+        limits.max_memory_mib = sep.max_memory_mib.or(limits.max_memory_mib);
+        limits.solver_timeout = sep.solver_timeout.unwrap_or(limits.solver_timeout);
+        let needs_bound =
+            limits.timeout.is_none() && limit.step.or(limit.eval).or(limit.node).or(limit.height).is_some();
+        let bound = needs_bound.then_some(MOST_INSTRUCTIONS_UNDER_A_LIMIT);
+        limits.max_instructions = sep.max_instructions.or(limits.max_instructions).or(bound);
+        config.trace = sep.trace.unwrap_or(config.trace);
+        config.plugins.extend(sep.plugins.iter().flatten().cloned());
+        for plugin in config.plugins.iter_mut().filter(|plugin| plugin.name.contains('/')) {
+            plugin.name = places.source.join(&plugin.name).to_string_lossy().into_owned();
+        }
+
+        let mut stream = None;
+        match (&mut config.stdin, &job.streams.stdin) {
+            (None, Some(Uri::File(path) | Uri::Filename(path))) => config.stdin = Some(Stdin::File(path.into())),
+            (None, Some(Uri::Folder(folder))) => {
+                config.stdin = Some(Stdin::File(folder.join(format!("{}.stdin", places.job)).into()));
+            }
+            (None, other) => stream = other.clone(),
+            (Some(_), None | Some(Uri::Stdin)) => {}
+            (Some(_), Some(uri)) => {
+                let message = format!("the project gives the program its standard input, so {uri} is not read");
+                diagnostics.push(Diagnostic::warning(job.origin.clone(), message));
+            }
+        }
+        if let Some(Stdin::File(path)) = &mut config.stdin {
+            *path = places.source.join(path.path()).into();
+        }
+        Ok(Self { config, stream })
+    }
+
+    pub fn uses_default_input(&self) -> bool {
+        self.stream.is_none() && self.config.uses_default_input()
+    }
+
+    /// Loads the program, and finds whatever would keep the run from starting.
+    pub fn check(&self) -> Result<Program, RunError> {
+        let program = Program::load(self.config.program.path()).map_err(s2e_core::Error::from)?;
+        self.config.executor(&program)?;
+        Ok(program)
+    }
+
+    pub fn start(&self, folder: &Path) -> Result<Run, Error> {
+        let mut config = RunConfig { output_dir: Some(folder.into()), ..self.config.clone() };
+        if let Some(uri) = &self.stream {
+            let reader: Box<dyn Read> = match uri {
+                Uri::Socket(host, port) => Box::new(connect(host, *port)?),
+                Uri::Stdin => Box::new(io::stdin()),
+                other => return Err(Error::Other(format!("{other} cannot be read"))),
+            };
+            // The copy also lets the run be repeated.
+            let copy = folder.join("stdin.bin");
+            io::copy(&mut reader.take(MOST_STREAMED_BYTES), &mut create(&copy)?)
+                .map_err(|error| Error::Io { action: format!("copy {uri} to {}", copy.display()), error })?;
+            config.stdin = Some(Stdin::File(copy.into()));
+        }
+        Ok(Run::new(config)?)
+    }
+}
