@@ -91,8 +91,6 @@ stop_reasons! {
     UnsupportedInstruction = "unsupported instruction",
     /// The kernel does not know a system call, or this use of it.
     UnsupportedSyscall = "unsupported system call",
-    /// A signal would run a handler of the program's.
-    UnsupportedSignal = "unsupported signal handler",
     /// The program executes bytes that depend on the input.
     SymbolicCode = "symbolic code",
     /// The solver could not tell in time whether the other side of a branch is possible.

@@ -16,6 +16,8 @@ impl Slot {
     pub(crate) const FLAGS_KIND: Self = Self(16);
     /// The operands of that operation, from which a flag is computed when something reads it.
     pub(crate) const FLAGS_OPERANDS: [Self; 3] = [Self(17), Self(18), Self(19)];
+    /// The symbolic address whose fault is about to be raised, for the kernel to tell a handler.
+    pub(crate) const FAULT_ADDRESS: Self = Self(31);
 
     #[inline]
     pub(crate) fn index(self) -> usize {

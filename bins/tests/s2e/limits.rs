@@ -97,7 +97,11 @@ fn the_path_limit_is_exact() {
 fn the_memory_limit_holds_within_a_quarter() {
     let one_hungry_path = reading("if (in[0] == 'x') return 1; for (;;) memset(malloc(1 << 20), 1, 1 << 20);");
     let printer = reading("static char line[1000]; for (;;) write(1, line, sizeof line);");
-    for (options, program) in [("--sym-stdin 23 --search bfs", many_paths()), ("", one_hungry_path), ("", printer)] {
+    let one_large_read =
+        reading("int fd = fileno(tmpfile()); ftruncate(fd, 1 << 30); read(fd, malloc(1 << 30), 1 << 30); return 1;");
+    let cases =
+        [("--sym-stdin 23 --search bfs", many_paths()), ("", one_hungry_path), ("", printer), ("", one_large_read)];
+    for (options, program) in cases {
         let shell = Shell::new();
         shell.run(&format!("--max-memory 200 {options}"), &program).exits(0).says("--max-memory");
         assert_incomplete(&shell, "memory limit");

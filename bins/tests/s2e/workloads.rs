@@ -1,6 +1,6 @@
 //! Whole programs, explored to the end and replayed.
 //!
-//! The programs in `examples/programs/core` say in their first lines what must hold:
+//! The programs in `examples/programs/core` and `examples/programs/kernel` say in their first lines what must hold:
 //!
 //! - `// run: OPTIONS` gives the options for `s2e run`;
 //! - `// outcomes: 0 SIGSEGV` lists the exit codes and signals that the tests must have, and there must be no others;
@@ -13,13 +13,13 @@ use std::{env, fs, io};
 use crate::support::Shell;
 
 fn check(name: &str, build: &str, compiler: &str) {
-    let source = s2e_examples::source(format!("core/{name}.c"));
+    let source = s2e_examples::source(name);
     let text = fs::read_to_string(&source).unwrap();
     let setting = |key: &str| text.lines().find_map(|line| line.strip_prefix(&format!("// {key}: ")));
     if setting("skip") == Some(build) {
         return;
     }
-    let program = match s2e_examples::compile_with(&format!("{compiler} -w"), source) {
+    let program = match s2e_examples::compile_with(compiler, source) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && env::var_os("CI").is_none_or(|ci| ci != "true") => {
             // Written past the test harness, which hides what a passing test prints.
             return io::Write::write_all(&mut io::stderr(), format!("skipped {name}: {error}\n").as_bytes()).unwrap();
@@ -48,7 +48,7 @@ macro_rules! builds {
         mod $name {
             $(#[test]
             fn $build() {
-                super::check(stringify!($name), stringify!($build), $compiler);
+                super::check(concat!("core/", stringify!($name), ".c"), stringify!($build), concat!($compiler, " -w"));
             })*
         }
     };
@@ -76,6 +76,27 @@ macro_rules! workloads {
 workloads! {
     arguments canary crashes deep_expression divide far_table file_header flags hijack nested_tables scanf_key startup
     symbolic_store vector
+}
+
+macro_rules! kernel_workloads {
+    ($($name:ident: $file:literal, $compilers:expr;)*) => {$(
+        #[test]
+        fn $name() {
+            $compilers.iter().for_each(|compiler| check(concat!("kernel/", $file), compiler, compiler));
+        }
+    )*};
+}
+
+const BOTH_LIBCS: [&str; 2] = ["gcc -O2 -w -pthread", "musl-gcc -O2 -w -static"];
+
+kernel_workloads! {
+    a_symbolic_allocation: "allocation.c", BOTH_LIBCS;
+    a_child_process: "child_process.c", BOTH_LIBCS;
+    a_handler_for_division: "divide_handler.c", BOTH_LIBCS;
+    a_scratch_file: "scratch_file.c", BOTH_LIBCS;
+    threads: "threads.c", BOTH_LIBCS;
+    cpp_exceptions: "exceptions.cpp", ["g++ -O2"];
+    rust_panics: "panics.rs", ["rustc -O"];
 }
 
 #[test]

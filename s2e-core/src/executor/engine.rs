@@ -244,6 +244,9 @@ impl Engine {
         let mut slice = TIME_SLICE;
         loop {
             self.goals.search_output(state, &mut self.runner.solver)?;
+            if state.progress.instructions >= state.machine.attention_due() {
+                self.attend(state)?;
+            }
             self.hooks.bind(state, &mut self.runner);
             let mut stop = if self.plugins.wants(FOLLOWED) {
                 self.follow(state, &mut slice)?
@@ -364,6 +367,7 @@ impl Engine {
         }
         let solver = &mut self.runner.solver;
         self.plugins.notify(&mut state, solver, Events::PATH_ENDS, |plugin, view| plugin.on_path_end(view, &ending));
+        let controls_pc = controls_pc || state.progress.was_hijacked;
         children.extend(self.judge(FinishedPath { state, ending, controls_pc, is_found: false }).map(Child::Leaf));
     }
 

@@ -115,6 +115,21 @@ impl Engine {
         self.run_inside(state, &watched, position, slice)
     }
 
+    /// Lets the kernel switch threads and deliver signals, once the plugins have heard of the last instruction.
+    #[cold]
+    pub(super) fn attend(&mut self, state: &mut State) -> Result<(), Interrupt> {
+        if !self.plugins.wants(Events::CODE | Events::SYSCALLS) {
+            return self.runner.attend(state);
+        }
+        self.catch_up(state)?;
+        let before = state.pc();
+        let result = self.runner.attend(state);
+        if state.pc() != before {
+            Cursor::of_mut(state).jump(None);
+        }
+        result
+    }
+
     fn announce_start(&mut self, state: &mut State) -> Result<(), Interrupt> {
         let is_wanted = |_, events: Events| events.contains(Events::START);
         self.plugins

@@ -17,7 +17,7 @@ const LONGEST_RESOLVER: u64 = 100_000;
 
 /// Why a state stopped running.
 pub(crate) enum Stop {
-    /// It has made a system call, and can go on.
+    /// The kernel has done something for it, and it can go on.
     Called,
     /// It is at a watched address whose hooks have not run.
     Watched,
@@ -47,6 +47,15 @@ pub(crate) struct Runner {
 }
 
 impl Runner {
+    /// Lets the kernel switch threads and deliver signals, if it is time to. It comes before each run.
+    #[inline]
+    pub fn attend(&mut self, state: &mut State) -> Result<(), Interrupt> {
+        if state.progress.instructions < state.machine.attention_due() {
+            return Ok(());
+        }
+        state.machine.attend(state.progress.instructions, &mut Decider::new(&mut state.path, &mut self.solver))
+    }
+
     /// Runs `state` until something happens, taking the cost from `slice`.
     #[inline]
     pub fn run(&mut self, state: &mut State, most_instructions: u64, slice: &mut i64, cancel: &AtomicBool) -> Stop {
@@ -78,7 +87,7 @@ impl Runner {
         let progress = &mut state.progress;
         let mut budget = Budget {
             retired: progress.instructions,
-            most_retired: most_instructions,
+            most_retired: most_instructions.min(state.machine.attention_due()),
             slice: *slice,
             reported: progress.hooked_at,
         };
@@ -93,6 +102,7 @@ impl Runner {
 
         match halt {
             Halt::Watched => Stop::Watched,
+            Halt::Budget if budget.retired >= state.machine.attention_due() => Stop::Called,
             Halt::Budget => Stop::Budget,
             Halt::Event(Event::Branch { fork, address, taken }) => Stop::Branch { fork, address, taken },
             Halt::Event(Event::Interrupt(interrupt)) => Stop::Interrupt(interrupt),
@@ -108,11 +118,19 @@ impl Runner {
             Halt::Event(Event::Exception(_)) if state.progress.expects_return && state.pc() == RETURN_ADDRESS => {
                 Stop::Interrupt(Outcome::Returned.into())
             }
-            Halt::Event(Event::Exception(exception)) => match state.machine.raise(exception.signal, exception.detail) {
-                Ok(()) => Stop::Called,
-                Err(interrupt) if exception.controls_pc => Stop::Hijacked(interrupt),
-                Err(interrupt) => Stop::Interrupt(interrupt),
-            },
+            Halt::Event(Event::Exception(exception)) => {
+                match state.machine.raise(&exception, &mut Decider::new(&mut state.path, &mut self.solver)) {
+                    Ok(()) => {
+                        // The fault counts as an instruction, so that limits end a loop of them.
+                        state.progress.instructions += 1;
+                        state.progress.was_hijacked |= exception.controls_pc;
+                        *slice -= SYSCALL_COST;
+                        Stop::Called
+                    }
+                    Err(interrupt) if exception.controls_pc => Stop::Hijacked(interrupt),
+                    Err(interrupt) => Stop::Interrupt(interrupt),
+                }
+            }
         }
     }
 
@@ -132,6 +150,7 @@ impl Runner {
     pub fn call_resolver(&mut self, state: &State, resolver: u64) -> Option<u64> {
         let mut state = state.clone();
         state.call(resolver).ok()?;
+        state.machine.run_undisturbed();
         let most = state.progress.instructions + LONGEST_RESOLVER;
         loop {
             state.progress.hooked_at = Some(state.progress.instructions);

@@ -11,6 +11,7 @@ use super::{Cpu, Event, Exception};
 use crate::expr::Term;
 use crate::memory::{Access, Bytes, FaultCause, Memory, Region};
 use crate::path::Interrupt;
+use crate::registers::Slot;
 use crate::value::Value;
 
 /// The most places that one load term chooses from.
@@ -244,6 +245,7 @@ pub(super) fn faulting_example(
     let touches = |span: &Range<u64>| lies_in(address, 1, &(span.start.saturating_sub(size as u64 - 1)..span.end));
     cpu.decider.branch(&Term::any(past_files.iter().map(touches)))?;
     prefer_always_unmapped(cpu, address);
+    cpu.registers.set(Slot::FAULT_ADDRESS, address.clone());
     Ok(cpu.decider.example(address))
 }
 

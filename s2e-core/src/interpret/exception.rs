@@ -14,18 +14,21 @@ const LONGEST_INSTRUCTION: u64 = 15;
 pub(crate) struct Exception {
     pub signal: Signal,
     pub detail: String,
+    /// The access that was refused, if it was one.
+    pub fault: Option<Fault>,
     /// It is a jump that the input can send almost anywhere.
     pub controls_pc: bool,
 }
 
 impl Exception {
     pub fn new(signal: Signal, detail: impl ToString) -> Self {
-        Self { signal, detail: detail.to_string(), controls_pc: false }
+        Self { signal, detail: detail.to_string(), fault: None, controls_pc: false }
     }
 
     #[cold]
     pub(super) fn of_access(fault: Fault, on_stack: bool) -> Self {
-        Self::new(if on_stack && !is_canonical(fault.address) { Signal::BUS } else { fault.signal() }, fault)
+        let signal = if on_stack && !is_canonical(fault.address) { Signal::BUS } else { fault.signal() };
+        Self { fault: Some(fault), ..Self::new(signal, fault) }
     }
 
     #[cold]

@@ -5,6 +5,7 @@ use super::{Cpu, Event, Exception};
 use crate::ending::Signal;
 use crate::expr::Term;
 use crate::memory::Access;
+use crate::registers::Slot;
 use crate::solver::Answer;
 
 /// A jump that can leave the code and has more targets than this is under the input's control.
@@ -22,8 +23,11 @@ pub(super) fn target(cpu: &mut Cpu, target: &Term) -> Result<u64, Event> {
         });
         if is_wild != 0 && cpu.decider.assume(&!&in_code)? {
             prefer_always_unmapped(cpu, target);
-            let detail = format!("the input controls this jump, and sends it to {:#x}", cpu.decider.example(target));
-            return Err(Exception { controls_pc: true, ..Exception::new(Signal::SEGV, detail) }.into());
+            cpu.registers.set(Slot::FAULT_ADDRESS, target.clone());
+            let address = cpu.decider.example(target);
+            let detail = format!("the input controls this jump, and sends it to {address:#x}");
+            let fault = cpu.memory.check(address, 1, Access::Execute).err();
+            return Err(Exception { controls_pc: true, fault, ..Exception::new(Signal::SEGV, detail) }.into());
         }
         if !cpu.decider.branch(&in_code)? {
             return Ok(faulting_example(cpu, target, 1, false, Access::Execute)?);

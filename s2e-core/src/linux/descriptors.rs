@@ -83,6 +83,11 @@ impl OpenFiles {
         self.iter().filter(move |file| matches!(file.entry.node().body, Body::Pipe(number) if number == pipe))
     }
 
+    /// Notes one more descriptor for `file`.
+    pub fn share(&mut self, file: usize) {
+        self.get_mut(file).users += 1;
+    }
+
     fn add(&mut self, file: OpenFile) -> usize {
         let files = Rc::make_mut(&mut self.0);
         let free = files.iter().position(Option::is_none).unwrap_or(files.len());
@@ -118,7 +123,7 @@ impl Kernel {
 
     /// Closes whatever had that number.
     pub fn set_descriptor(&mut self, number: i32, descriptor: Descriptor) {
-        self.open_files.get_mut(descriptor.file).users += 1;
+        self.open_files.share(descriptor.file);
         self.close(number);
         Rc::make_mut(&mut self.process_mut().descriptors).insert(number, descriptor);
     }
@@ -134,10 +139,11 @@ impl Kernel {
         }
     }
 
-    /// Lets the current folder and the open files go along with a node that was renamed to `moved`.
+    /// Lets the current folders and the open files go along with a node that was renamed to `moved`.
     pub fn follow_move(&mut self, moved: &Entry) {
-        if let Some(folder) = self.process.folder.after_move(moved) {
-            self.process_mut().folder = folder;
+        let moved_along = self.processes().filter_map(|it| Some((it.id, it.folder.after_move(moved)?)));
+        for (id, folder) in moved_along.collect::<Vec<_>>() {
+            self.edit_process(id, |process| process.folder = folder);
         }
         for file in Rc::make_mut(&mut self.open_files.0).iter_mut().flatten() {
             if let Some(entry) = file.entry.after_move(moved) {

@@ -7,7 +7,9 @@ use super::elf::SEGMENT_HEADER_SIZE;
 use super::error::{LoadError, LoadProblem, printable};
 use super::kernel::{Kernel, Origin};
 use super::program::MOVABLE_BASE;
-use super::space::{MAPPINGS_END, Mapping, STACK_SIZE, USER_END, map_file, page_down, page_up};
+use super::space::{MAPPINGS_END, Mapping, STACK_SIZE, Space, USER_END, map_file, page_down, page_up};
+use super::tasks::Thread;
+use super::timers::ALARM_TIMER;
 use super::{Launch, Machine, Module, Program};
 use crate::ending::{Ending, Outcome};
 use crate::expr::Model;
@@ -15,7 +17,8 @@ use crate::memory::{Backing, Bytes, Memory, PAGE_SIZE, Permissions};
 use crate::x86::{initial_registers, reg};
 
 const VDSO_SIZE: u64 = 8 * PAGE_SIZE;
-const LONGEST_ARGUMENT: usize = 32 * PAGE_SIZE as usize;
+pub(super) const LONGEST_ARGUMENT: usize = 32 * PAGE_SIZE as usize;
+pub(super) const ROOM_FOR_ARGUMENTS: u64 = STACK_SIZE / 4;
 /// The features that every x86-64 has, as `cpuid` puts them in `edx`.
 const BASELINE_FEATURES: u64 = 0x0780_8111;
 const AT_RSEQ_FEATURE_SIZE: u64 = 27;
@@ -56,6 +59,18 @@ impl Stack<'_> {
     }
 }
 
+pub(super) fn arguments_fit(args: &[Bytes], env: &[Bytes]) -> bool {
+    let mut sizes = args.iter().chain(env).map(|text| text.len() + 1);
+    sizes.clone().map(|size| size as u64 + 8).sum::<u64>() <= ROOM_FOR_ARGUMENTS
+        && sizes.all(|size| size <= LONGEST_ARGUMENT)
+}
+
+fn only_stack(execute: bool) -> Memory {
+    let mut memory = Memory::default();
+    memory.map(USER_END - STACK_SIZE..USER_END, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
+    memory
+}
+
 impl Machine {
     /// A machine with a stack, three standard streams and no program, for running raw code.
     pub fn bare() -> Self {
@@ -72,10 +87,7 @@ impl Machine {
         if args.is_empty() {
             args.push(Bytes::default());
         }
-        let sizes = args.iter().chain(&env).map(|text| text.len() + 1);
-        if sizes.clone().any(|size| size > LONGEST_ARGUMENT)
-            || sizes.map(|size| size as u64 + 8).sum::<u64>() > STACK_SIZE / 4
-        {
+        if !arguments_fit(&args, &env) {
             return Err(LoadProblem::ArgumentsTooLong.of(program.name()));
         }
         let mut machine = Self::with_stack(stdin, program.module().image.wants_executable_stack());
@@ -83,11 +95,39 @@ impl Machine {
         for (path, content) in files {
             machine.write_file(&path, content).map_err(|error| LoadProblem::Setup(error).of(path))?;
         }
-        let interpreter = machine.map_program(program).map_err(|problem| problem.of(program.name()))?;
-        machine.fill_stack(program, interpreter.as_ref(), &args, &env);
-        let first = interpreter.as_ref().unwrap_or(program.module());
-        machine.registers.pc = first.at_run_time(first.image.header.e_entry);
+        machine.load(program, &args, &env).map_err(|problem| problem.of(program.name()))?;
         Ok(machine)
+    }
+
+    /// Makes the running process run `program`. The arguments must fit.
+    pub(super) fn replace_program(
+        &mut self,
+        program: &Program,
+        args: &[Bytes],
+        env: &[Bytes],
+    ) -> Result<(), LoadProblem> {
+        self.leave_address_space();
+        (self.registers, self.memory) =
+            (initial_registers(), only_stack(program.module().image.wants_executable_stack()));
+        let kernel = self.kernel_mut();
+        let (id, descriptors) = (kernel.process.id, kernel.process.descriptors.clone());
+        descriptors.iter().filter(|(_, it)| it.close_on_exec).for_each(|(&number, _)| kernel.close(number));
+        let (blocked, pending) = (kernel.thread.blocked, kernel.thread.pending.clone());
+        kernel.thread = Rc::new(Thread { id, process: id, blocked, pending, ..Thread::default() });
+        let process = kernel.process_mut();
+        process.space = Space::default();
+        process.signals.reset_for_exec();
+        process.timers.retain(|timer| timer.id == ALARM_TIMER);
+        self.note_shared_memory();
+        self.load(program, args, env)
+    }
+
+    fn load(&mut self, program: &Program, args: &[Bytes], env: &[Bytes]) -> Result<(), LoadProblem> {
+        let interpreter = self.map_program(program)?;
+        self.fill_stack(program, interpreter.as_ref(), args, env);
+        let first = interpreter.as_ref().unwrap_or(program.module());
+        self.registers.pc = first.at_run_time(first.image.header.e_entry);
+        Ok(())
     }
 
     /// Where each string of `argv` lies.
@@ -100,6 +140,7 @@ impl Machine {
         let [program, loader, ..] = self.modules() else { return None };
         let is_loaders_exit = matches!(ending.outcome, Outcome::Exit(1 | 127))
             && self.kernel.process.origin.has_interpreter
+            && !self.kernel.process.origin.is_later
             && loader.range().contains(&self.registers.pc);
         let model = is_loaders_exit.then(Model::default)?;
         let stderr = self.stderr().eval(&model);
@@ -114,9 +155,8 @@ impl Machine {
     }
 
     fn with_stack(stdin: Bytes, execute: bool) -> Self {
-        let mut memory = Memory::default();
-        memory.map(USER_END - STACK_SIZE..USER_END, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
-        Self { registers: initial_registers(), memory, kernel: Rc::new(Kernel::new(stdin)) }
+        let kernel = Rc::new(Kernel::new(stdin));
+        Self { registers: initial_registers(), memory: only_stack(execute), kernel, turn: Default::default() }
     }
 
     fn enter_host_folder(&mut self) -> std::io::Result<()> {
@@ -157,7 +197,7 @@ impl Machine {
             space.forget(&zeros);
             if segment.p_filesz > 0 {
                 let (range, offset) = (zeros.start..page_up(data_end), page_down(segment.p_offset));
-                map_file(memory, range.clone(), Permissions { read, write, execute }, &module.image.bytes, offset);
+                map_file(memory, range.clone(), Permissions { read, write, execute }, &module.image.file, offset);
                 zeros.start = range.end;
                 let file = entry.clone().map(|entry| (entry, offset));
                 space.record(Mapping { range, file, is_shared: false, may_write: true });
@@ -218,11 +258,17 @@ impl Machine {
         stack.top = ((stack.top - size) & !15) + size;
         self.registers.set(reg::RSP, stack.push(&super::syscall::words(&table)));
 
-        let process = kernel.process_mut();
         let name = program.command().file_name().unwrap_or_default().as_bytes();
-        process.name[..name.len().min(15)].copy_from_slice(&name[..name.len().min(15)]);
+        kernel.thread_mut().name[..name.len().min(15)].copy_from_slice(&name[..name.len().min(15)]);
+        let process = kernel.process_mut();
+        let is_later = !process.origin.executable.as_os_str().is_empty();
+        // A guest's program was found among the guest's files, with its links resolved.
+        let resolved = (!is_later).then(|| program.path().canonicalize().ok()).flatten();
+        let executable = resolved.unwrap_or_else(|| program.path().into());
         process.origin = Rc::new(Origin {
-            executable: program.path().canonicalize().unwrap_or_else(|_| program.path().into()),
+            first_executable: if is_later { &process.origin.first_executable } else { &executable }.clone(),
+            executable,
+            is_later,
             has_interpreter: interpreter.is_some(),
             argument_addresses: arguments,
             strings,

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
+use super::tasks::Wait;
 use crate::memory::Fault;
 use crate::path::Interrupt;
 
@@ -13,6 +14,8 @@ pub(super) enum Failure {
     Errno(i32),
     /// Linux would do something that this kernel cannot. The text says what.
     Unsupported(String),
+    /// The call is to be made again: after this wait, or as a new one after a handler.
+    Again(Option<Box<Wait>>),
     /// The path forks or ends.
     Interrupt(Interrupt),
 }
@@ -28,7 +31,7 @@ macro_rules! error_numbers {
 error_numbers! {
     EACCES EAGAIN EBADF EBUSY EEXIST EFAULT EINVAL EISDIR ELOOP EMFILE ENAMETOOLONG ENODATA ENODEV ENOENT ENOMEM ENOSPC
     ENOSYS ENOTDIR ENOTEMPTY ENOTSOCK ENOTTY ENXIO EPERM EPIPE ERANGE ESPIPE ETIMEDOUT ETXTBSY EXDEV ECHILD
-    EOPNOTSUPP EOVERFLOW
+    EOPNOTSUPP EOVERFLOW EINTR ESRCH ENOEXEC E2BIG EFBIG
 }
 
 pub(super) fn unsupported(what: impl Display) -> Failure {
@@ -65,7 +68,7 @@ impl From<Failure> for io::Error {
         match failure {
             Failure::Errno(number) => Self::from_raw_os_error(number),
             Failure::Unsupported(what) => Self::new(io::ErrorKind::Unsupported, what),
-            Failure::Interrupt(_) => io::ErrorKind::Interrupted.into(),
+            Failure::Again(_) | Failure::Interrupt(_) => io::ErrorKind::Interrupted.into(),
         }
     }
 }

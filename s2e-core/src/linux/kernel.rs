@@ -10,13 +10,15 @@ use smallvec::{SmallVec, smallvec};
 
 use super::descriptors::{Descriptors, OpenFiles};
 use super::entropy::Entropy;
-use super::fs::{Body, Entry, FileSystem};
-use super::identity::Identity;
+use super::fs::{Body, Entry, FileSystem, NodeId};
+use super::identity::{Identity, PARENT_PID, PID};
 use super::pipe::Pipe;
 use super::signals::Signals;
 use super::space::{STACK_SIZE, Space};
 use super::stream::Stream;
-use crate::memory::Bytes;
+use super::tasks::{Others, Thread};
+use super::timers::Timer;
+use crate::memory::{Bytes, Memory};
 
 pub(super) const SECOND: u64 = 1_000_000_000;
 /// When the program starts, in nanoseconds since 1970: the first moment of 2025.
@@ -25,7 +27,18 @@ pub(super) const UNLIMITED: u64 = u64::MAX;
 
 #[derive(Clone)]
 pub(super) struct Kernel {
+    /// The thread that runs, and its process.
+    pub thread: Rc<Thread>,
     pub process: Rc<Process>,
+    pub others: Rc<Others>,
+    /// The highest number that a thread or process has had.
+    pub last_id: i32,
+    /// Counts the events that could end a wait.
+    pub changes: u64,
+    /// If the running process can write to a shared mapping, its memory as far as the others have seen it.
+    pub published: Option<Rc<Memory>>,
+    /// Why a write to a shared mapping did not reach its file. The next system call stops the path.
+    pub lost_write: Option<Rc<str>>,
     pub open_files: OpenFiles,
     pub files: Rc<FileSystem>,
     /// The first is standard input.
@@ -41,6 +54,10 @@ pub(super) struct Kernel {
 
 #[derive(Clone)]
 pub(super) struct Process {
+    pub id: i32,
+    pub parent: i32,
+    pub group: i32,
+    pub session: i32,
     pub origin: Rc<Origin>,
     pub identity: Rc<Identity>,
     pub space: Space,
@@ -50,10 +67,28 @@ pub(super) struct Process {
     pub umask: u32,
     /// The soft and the hard limit of each resource.
     pub limits: Rc<[[u64; 2]; 16]>,
-    /// The value of [`Kernel::elapsed`] at which SIGALRM is sent.
-    pub alarm: Option<u64>,
-    /// Its short name, filled up with NULs.
-    pub name: [u8; 16],
+    pub timers: Vec<Timer>,
+    /// The files on which it has ever taken a lock with `fcntl`.
+    pub locked_files: Vec<NodeId>,
+    /// It has lent its memory to a child of `vfork`, and none of its threads runs.
+    pub awaits_child: bool,
+    /// It is such a child.
+    pub borrows_memory: bool,
+    pub is_suspended: bool,
+    pub has_ended: bool,
+}
+
+impl Process {
+    /// The copy that `fork` makes.
+    pub fn child(&self, id: i32) -> Self {
+        let (timers, locked_files) = Default::default();
+        Self { id, parent: self.id, signals: self.signals.inherited(), timers, locked_files, ..self.clone() }
+    }
+
+    /// Its id and its user, as a `siginfo_t` has them.
+    pub fn as_sender(&self) -> u64 {
+        self.id as u64 | u64::from(self.identity.user) << 32
+    }
 }
 
 /// How a process was started.
@@ -62,6 +97,10 @@ pub(super) struct Origin {
     /// The program's file, with all links resolved.
     pub executable: PathBuf,
     pub has_interpreter: bool,
+    /// It was started by the guest, not by the engine.
+    pub is_later: bool,
+    /// The file of the program that the engine started.
+    pub first_executable: PathBuf,
     pub argument_addresses: Vec<u64>,
     /// Where the strings of `argv` start, where those of the environment start, and where those end.
     pub strings: [u64; 3],
@@ -72,6 +111,10 @@ impl Kernel {
     pub fn new(stdin: Bytes) -> Self {
         let files = FileSystem::new();
         let process = Process {
+            id: PID,
+            parent: PARENT_PID,
+            group: PARENT_PID,
+            session: PARENT_PID,
             origin: Rc::default(),
             identity: Rc::new(Identity::of_host()),
             space: Space::default(),
@@ -80,11 +123,21 @@ impl Kernel {
             folder: files.root(),
             umask: 0o022,
             limits: Rc::new(usual_limits()),
-            alarm: None,
-            name: [0; 16],
+            timers: Vec::new(),
+            locked_files: Vec::new(),
+            awaits_child: false,
+            borrows_memory: false,
+            is_suspended: false,
+            has_ended: false,
         };
         let mut kernel = Self {
+            thread: Rc::new(Thread { id: PID, process: PID, ..Thread::default() }),
             process: Rc::new(process),
+            others: Rc::default(),
+            last_id: PID,
+            changes: 0,
+            published: None,
+            lost_write: None,
             open_files: OpenFiles::default(),
             files: Rc::new(files),
             pipes: smallvec![Pipe::holding(stdin)],

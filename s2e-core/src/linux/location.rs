@@ -181,8 +181,13 @@ fn starts_of_line(module: &Module, file: &str, line: u32) -> impl Iterator<Item 
 impl Machine {
     /// The addresses that `location` stands for in the modules that are mapped so far, in order.
     ///
-    /// On a machine without a program, an address stands for itself.
+    /// On a machine without a program, an address stands for itself. In another program that the first one has started,
+    /// it stands for nothing.
     pub fn resolve(&self, location: &Location) -> Vec<Site> {
+        let origin = &self.kernel.process.origin;
+        if matches!(location, Location::Address(_)) && origin.executable != origin.first_executable {
+            return Vec::new();
+        }
         location.sites(self.modules())
     }
 }

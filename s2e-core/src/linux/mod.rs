@@ -10,19 +10,27 @@ mod entropy;
 mod error;
 mod exec;
 mod failure;
+mod faults;
+mod file_bytes;
 mod fs;
+mod handlers;
 mod identity;
 mod kernel;
+mod lifecycle;
 mod location;
 mod module;
 mod pipe;
 mod program;
 mod reports;
+mod schedule;
 mod search;
+mod sharing;
 mod signals;
 mod space;
 mod stream;
 mod syscall;
+mod tasks;
+mod timers;
 mod walk;
 
 use std::path::{Path, PathBuf};
@@ -35,9 +43,7 @@ pub use module::{Module, Place, Segment};
 pub use program::Program;
 pub use stream::{Chunk, Stream};
 
-use crate::ending::Signal;
 use crate::memory::{Bytes, Memory};
-use crate::path::Interrupt;
 use crate::registers::{Registers, Slot};
 
 /// What a program is started with.
@@ -53,7 +59,7 @@ pub struct Launch {
     pub files: Vec<(PathBuf, Bytes)>,
 }
 
-/// A computer that runs one program. Cloning it takes constant time.
+/// A computer that runs one program, with the threads and processes that it starts. Cloning it takes constant time.
 #[derive(Clone)]
 pub struct Machine {
     /// The registers of the running thread.
@@ -61,6 +67,7 @@ pub struct Machine {
     /// The address space of the running thread.
     pub memory: Memory,
     kernel: Rc<Kernel>,
+    turn: schedule::Turn,
 }
 
 impl Machine {
@@ -92,17 +99,14 @@ impl Machine {
         move |word, width| entropy.is_secret(word, width)
     }
 
-    /// Sends the signal for a fault of the CPU. As in Linux, blocking or ignoring it does not save the program.
-    pub fn raise(&mut self, signal: Signal, detail: String) -> Result<(), Interrupt> {
-        Err(self.kernel.process.signals.fault(signal, detail))
-    }
-
     /// Whether this is just as `earlier`, a copy of it from before. Any change to the kernel counts, even if it was undone.
+    /// It never is while another thread or a timer could still end a loop.
     pub fn repeats(&self, earlier: &Self) -> bool {
         let (now, then) = (&self.registers, &earlier.registers);
         now.pc == then.pc
             && (0..Slot::COUNT as u8).map(Slot).all(|slot| now.get(slot) == then.get(slot))
             && Rc::ptr_eq(&self.kernel, &earlier.kernel)
+            && self.kernel.is_quiet()
             && self.memory.repeats(&earlier.memory)
     }
 

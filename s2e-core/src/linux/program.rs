@@ -1,21 +1,20 @@
 //! Finding a program on the host and reading it.
 
 use std::ffi::{OsStr, OsString};
-use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::{env, fmt, fs};
+use std::{env, fmt, fs, io};
 
-use super::elf::{HEADER_SIZE, Image, parse_header};
+use super::elf::Image;
 use super::error::{LoadError, LoadProblem};
+use super::file_bytes;
 use super::module::Module;
 use super::space::MAPPINGS_END;
 
 /// Where Linux puts a position-independent program that has a dynamic loader: two thirds up the address space.
 pub(super) const MOVABLE_BASE: u64 = 0x5555_5555_4aaa;
-const LARGEST_PROGRAM: u64 = 4 << 30;
 
 /// An x86-64 Linux program, read and checked. Clones share it.
 #[derive(Clone)]
@@ -44,15 +43,25 @@ impl Program {
             let image = read_runnable(path).map_err(|problem| LoadProblem::Interpreter(problem.of(path).into()))?;
             Ok((path.to_owned(), Rc::new(image)))
         });
-        let interpreter = interpreter.transpose()?;
+        let path = std::path::absolute(&command).map_err(unreadable)?;
+        Ok(Self::assemble(name.into(), command, &path, Rc::new(image), interpreter.transpose()?))
+    }
+
+    /// The program whose file, at `path`, holds `image`.
+    pub(super) fn assemble(
+        name: OsString,
+        command: PathBuf,
+        path: &Path,
+        image: Rc<Image>,
+        interpreter: Option<(PathBuf, Rc<Image>)>,
+    ) -> Self {
         let start = match (image.is_movable(), &interpreter) {
             (false, _) => image.span.start,
             (true, Some(_)) => MOVABLE_BASE & !(image.alignment() - 1),
             (true, None) => (MAPPINGS_END - (image.span.end - image.span.start)) & !(image.alignment() - 1),
         };
-        let (bias, path) = (start.wrapping_sub(image.span.start), std::path::absolute(&command).map_err(unreadable)?);
-        let module = Module::new(Rc::new(image), &path, bias);
-        Ok(Self(Rc::new(Loaded { name: name.into(), command, module, interpreter })))
+        let bias = start.wrapping_sub(image.span.start);
+        Self(Rc::new(Loaded { name, command, module: Module::new(image, path, bias), interpreter }))
     }
 
     /// The absolute path of its file.
@@ -119,12 +128,6 @@ pub(super) fn read_image(path: &Path) -> Result<Image, LoadProblem> {
     if !found.is_file() {
         return Err(if found.is_dir() { LoadProblem::Directory } else { LoadProblem::NotRegular });
     }
-    let (mut file, mut bytes) = (fs::File::open(path).map_err(unreadable)?.take(found.len()), Vec::new());
-    file.by_ref().take(HEADER_SIZE as u64).read_to_end(&mut bytes).map_err(unreadable)?;
-    parse_header(&bytes)?;
-    if found.len() > LARGEST_PROGRAM || bytes.try_reserve_exact(found.len() as usize).is_err() {
-        return Err(unreadable(io::ErrorKind::FileTooLarge.into()));
-    }
-    file.read_to_end(&mut bytes).map_err(unreadable)?;
-    Image::parse(Rc::new(bytes))
+    let bytes = fs::File::open(path).and_then(|file| file_bytes::load(&file, found.len()));
+    Image::parse(bytes.map_err(unreadable)?)
 }

@@ -3,7 +3,6 @@
 use super::Machine;
 use super::failure::Reply;
 use super::fs::Report;
-use super::identity::{PARENT_PID, PID};
 use super::space::{USER_END, overlap};
 use crate::memory::{Bytes, Region};
 
@@ -14,7 +13,7 @@ impl Machine {
     pub(super) fn report(&self, report: Report) -> Reply<Bytes> {
         let process = &self.kernel.process;
         let [arguments, environment, end] = process.origin.strings;
-        let name = String::from_utf8_lossy(process.name.split(|&byte| byte == 0).next().unwrap_or_default());
+        let name = String::from_utf8_lossy(self.kernel.thread.name.split(|&byte| byte == 0).next().unwrap_or_default());
         let text = match report {
             Report::Maps => return Ok(self.maps()),
             Report::CommandLine => return Ok(self.memory.read(arguments, (environment - arguments) as usize)?),
@@ -23,10 +22,12 @@ impl Machine {
             Report::Name => format!("{name}\n"),
             Report::Status => {
                 let four = |id: u32| format!("\t{id}").repeat(4);
-                let tracer = if process.signals.traced { PARENT_PID } else { 0 };
+                let (id, parent) = (process.id, process.parent);
+                let tracer = if process.signals.traced { parent } else { 0 };
+                let threads = self.kernel.threads().filter(|thread| thread.process == id).count();
                 format!(
-                    "Name:\t{name}\nUmask:\t{:04o}\nState:\tR (running)\nTgid:\t{PID}\nNgid:\t0\nPid:\t{PID}\n\
-                     PPid:\t{PARENT_PID}\nTracerPid:\t{tracer}\nUid:{}\nGid:{}\nThreads:\t1\n",
+                    "Name:\t{name}\nUmask:\t{:04o}\nState:\tR (running)\nTgid:\t{id}\nNgid:\t0\nPid:\t{id}\n\
+                     PPid:\t{parent}\nTracerPid:\t{tracer}\nUid:{}\nGid:{}\nThreads:\t{threads}\n",
                     process.umask,
                     four(process.identity.user),
                     four(process.identity.group),

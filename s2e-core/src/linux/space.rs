@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::file_bytes::FileBytes;
 use super::fs::Entry;
 use super::module::Module;
 use crate::memory::{Backing, Memory, PAGE_SIZE, Permissions};
@@ -32,7 +33,7 @@ pub(super) fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 #[derive(Clone)]
 pub(super) struct Mapping {
     pub range: Range<u64>,
-    /// The file, and the offset in it of the range's start.
+    /// The file, and the offset in it of the range's start. Shared anonymous memory has a file of its own.
     pub file: Option<(Entry, u64)>,
     pub is_shared: bool,
     /// Whether `mprotect` may make it writable.
@@ -53,6 +54,8 @@ pub(super) struct Space {
     pub heap: Range<u64>,
     /// Where Linux has its vDSO. There is none here, but leaving room for it keeps all other addresses the same.
     pub reserved: Range<u64>,
+    /// `madvise` was told to keep some memory from a child.
+    pub has_fork_advice: bool,
     mappings: Rc<Vec<Mapping>>,
     modules: Rc<Vec<Module>>,
 }
@@ -70,6 +73,10 @@ impl Space {
 
     pub fn mappings_in(&self, range: Range<u64>) -> impl Iterator<Item = &Mapping> {
         self.mappings.iter().filter(move |mapping| overlap(&mapping.range, &range))
+    }
+
+    pub fn shared_mappings(&self) -> impl Iterator<Item = &Mapping> {
+        self.mappings.iter().filter(|mapping| mapping.is_shared)
     }
 
     pub fn record(&mut self, mapping: Mapping) {
@@ -110,8 +117,8 @@ impl Space {
 }
 
 /// Maps a private copy of `file` from `offset` on. Whole pages past its end are a bus error to touch.
-pub(super) fn map_file(memory: &mut Memory, range: Range<u64>, rights: Permissions, file: &Rc<Vec<u8>>, offset: u64) {
-    let end = range.end.min(range.start + page_up((file.len() as u64).saturating_sub(offset)));
+pub(super) fn map_file(memory: &mut Memory, range: Range<u64>, rights: Permissions, file: &FileBytes, offset: u64) {
+    let end = range.end.min(range.start + page_up(((**file).as_ref().len() as u64).saturating_sub(offset)));
     memory.map(range.start..end, rights, Backing::File(file.clone(), offset));
     if end < range.end {
         memory.map(end..range.end, rights, Backing::PastFile);

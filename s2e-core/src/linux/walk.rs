@@ -5,11 +5,10 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::rc::Rc;
 
 use super::error::printable;
 use super::failure::*;
-use super::fs::{Body, Content, Entry, Folder, Handle, PIPES, descriptor_link};
+use super::fs::{Body, Content, Entry, Folder, Handle, PIPES, affordable, descriptor_link};
 use super::identity::EXECUTE;
 use super::kernel::Kernel;
 use crate::expr::Term;
@@ -179,6 +178,9 @@ impl Kernel {
     pub fn folder<'a>(&'a self, node: &'a Handle) -> Reply<std::borrow::Cow<'a, Folder>> {
         match &self.files.current(node).body {
             Body::Folder(folder) => Ok(std::borrow::Cow::Borrowed(folder)),
+            Body::Processes(fixed, own) => {
+                Ok(std::borrow::Cow::Owned(Folder::clone(fixed).with_entry(self.process.id.to_string(), own.clone())))
+            }
             Body::Descriptors => {
                 let links =
                     self.process.descriptors.keys().map(|&number| (number.to_string(), descriptor_link(number)));
@@ -201,6 +203,7 @@ impl Kernel {
     pub fn link_target(&self, link: &Handle) -> Reply<Bytes> {
         match (&link.body, self.shortcut(link)) {
             (Body::Link(target), _) => Ok(Bytes::clone(target)),
+            (Body::OwnProcessLink, _) => Ok(self.process.id.to_string().into_bytes().into()),
             (Body::ProgramLink, _) => Ok(self.process.origin.executable.as_os_str().as_bytes().into()),
             (_, Some(entry)) if entry.node().status.device == PIPES => {
                 let kind = if matches!(entry.node().body, Body::Socket) { "socket" } else { "pipe" };
@@ -228,7 +231,7 @@ impl Kernel {
 
     pub fn read_file(&self, path: &Path) -> Reply<Bytes> {
         match &self.files.current(self.find(path)?.existing()?.node()).body {
-            Body::File(content) => content.read(0, u64::MAX),
+            Body::File(content) => affordable(content.size(), "at once").and_then(|()| content.read(0, u64::MAX)),
             _ => Err(EINVAL),
         }
     }
@@ -245,11 +248,11 @@ impl Kernel {
         let (found, now) = (self.find(path)?, self.now());
         require(!found.ends_in_slash && !found.entry.as_ref().is_some_and(|old| old.node().is_folder()), EISDIR)?;
         let file = match &found.entry {
-            None => self.create(&found, libc::S_IFREG | 0o644, Body::File(Content::Own(Rc::default()))),
+            None => self.create(&found, libc::S_IFREG | 0o644, Body::File(Content::default())),
             Some(old) if matches!(old.node().body, Body::File(_)) => old.clone(),
             Some(_) => return Err(unsupported("it is not a regular file")),
         };
-        self.files_mut().rewrite(file.node(), 0, now, |_| ())?;
-        self.files_mut().rewrite(file.node(), content.len() as u64, now, |bytes| *bytes = content)
+        self.files_mut().resize(file.node(), 0, now)?;
+        self.files_mut().write(file.node(), 0, &content, now)
     }
 }

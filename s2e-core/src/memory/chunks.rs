@@ -87,14 +87,19 @@ impl Chunks {
         settled
     }
 
+    /// Those of `numbers` that were written, and perhaps others of them, in no particular order and not only once.
+    pub fn written_among(&self, numbers: Range<u64>) -> Vec<u64> {
+        if numbers.end - numbers.start < self.settled.size() as u64 {
+            return numbers.collect();
+        }
+        let all = self.settled.keys().chain(self.recent.iter().map(|(number, _)| number));
+        all.copied().filter(|number| numbers.contains(number)).collect()
+    }
+
     /// Removes the chunks with these numbers, and returns them in no particular order.
     pub fn take(&mut self, numbers: Range<u64>) -> Vec<(u64, Rc<Chunk>)> {
+        let present = self.written_among(numbers);
         let settled = self.settle();
-        let present: Vec<u64> = if numbers.end - numbers.start < settled.size() as u64 {
-            numbers.collect()
-        } else {
-            settled.keys().copied().filter(|number| numbers.contains(number)).collect()
-        };
         let take = |number| {
             let chunk = settled.get(&number)?.clone();
             settled.remove_mut(&number);

@@ -312,6 +312,15 @@ impl Memory {
         Ok(())
     }
 
+    /// The addresses of the chunks in `range` that may have been written since `earlier` was cloned from this.
+    pub(crate) fn changed_since(&self, earlier: &Self, range: &Range<u64>) -> Vec<u64> {
+        let mut numbers = self.chunks.written_among(chunk_numbers(range));
+        numbers.retain(|&number| self.chunks.get(number).map(Rc::as_ptr) != earlier.chunks.get(number).map(Rc::as_ptr));
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers.into_iter().map(|number| number << CHUNK_BITS).collect()
+    }
+
     /// The chunk around `address`, and its overlay if it has symbolic bytes.
     #[inline]
     fn chunk(&self, address: u64, access: Access) -> Result<(&[u8; CHUNK_SIZE], Option<&Overlay>), Fault> {

@@ -43,7 +43,7 @@ pub enum Backing {
     /// Zeros.
     Zeros,
     /// A private copy of a file from an offset on, and zeros past its end.
-    File(Rc<Vec<u8>>, u64),
+    File(Rc<dyn AsRef<[u8]>>, u64),
     /// Whole pages past the end of a mapped file. Touching them is a bus error.
     PastFile,
 }
@@ -77,7 +77,7 @@ impl Region {
     #[inline]
     pub(super) fn initial_bytes(&self, address: u64) -> &[u8] {
         let Backing::File(bytes, offset) = &self.backing else { return &[] };
-        bytes.get(offset.saturating_add(address - self.range.start) as usize..).unwrap_or_default()
+        (**bytes).as_ref().get(offset.saturating_add(address - self.range.start) as usize..).unwrap_or_default()
     }
 
     fn split_off(&mut self, at: u64) -> Self {

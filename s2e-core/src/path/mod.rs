@@ -167,6 +167,11 @@ impl<'a> Decider<'a> {
         Self { path, solver }
     }
 
+    /// The same decider, for code that must own one.
+    pub(crate) fn reborrow(&mut self) -> Decider<'_> {
+        Decider { path: self.path, solver: self.solver }
+    }
+
     /// The path's constraints.
     pub fn constraints(&self) -> &Constraints {
         &self.path.constraints

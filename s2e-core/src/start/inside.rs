@@ -61,7 +61,9 @@ fn run_to(runner: &mut Runner, state: &mut State, address: u64) -> Result<(), Op
     runner.processor.watch(address);
     while state.pc() != address {
         state.progress.hooked_at = Some(state.progress.instructions);
-        match runner.run(state, LONGEST_START_UP, &mut { i64::MAX }, &AtomicBool::new(false)) {
+        let attended = runner.attend(state);
+        let run = |()| runner.run(state, LONGEST_START_UP, &mut { i64::MAX }, &AtomicBool::new(false));
+        match attended.map_or_else(Stop::Interrupt, run) {
             Stop::Watched | Stop::Called => {}
             Stop::Interrupt(Interrupt::End(ending)) => return Err(Some(*ending)),
             _ => return Err(None),

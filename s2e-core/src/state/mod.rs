@@ -62,6 +62,8 @@ pub(crate) struct Progress {
     pub reached_new_code: bool,
     /// A return to [`RETURN_ADDRESS`] is its regular end.
     pub expects_return: bool,
+    /// It has outlived a jump that the input can send almost anywhere, in a handler or in another process.
+    pub was_hijacked: bool,
 }
 
 impl State {

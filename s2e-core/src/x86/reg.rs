@@ -4,7 +4,7 @@
 //! |---|---|
 //! | 0 to 15 | the general registers, in the order of their encoding |
 //! | 16 to 19 | the arithmetic flags, as the operation that last set them |
-//! | 20 to 31 | segment bases, the other flags, and the control and status words |
+//! | 20 to 31 | segment bases, the other flags, the control and status words, and the address of a fault |
 //! | 32 to 63 | `xmm0` to `xmm15` |
 //! | 64 to 95 | kept for the upper halves of 256-bit vectors |
 //! | 96 to 111 | the x87 stack |

@@ -20,7 +20,11 @@ fn falls_through_to(offset: u64) -> Exit {
 
 fn run(code: &[u8], registers: &mut Registers) {
     let mut memory = Memory::default();
-    memory.map(ADDRESS..ADDRESS + PAGE_SIZE, Permissions::READ_EXECUTE, Backing::File(code.to_vec().into(), 0));
+    memory.map(
+        ADDRESS..ADDRESS + PAGE_SIZE,
+        Permissions::READ_EXECUTE,
+        Backing::File(std::rc::Rc::new(code.to_vec()), 0),
+    );
     registers.pc = ADDRESS;
     assert_eq!(testing::run(Route::Interpreted, registers, &mut memory, ADDRESS + code.len() as u64), None);
 }

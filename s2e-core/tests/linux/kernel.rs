@@ -1,5 +1,6 @@
 //! System calls.
 
+use std::os::unix::fs::FileExt;
 use std::process::Command;
 
 use s2e_core::{FinishedPath, Outcome, StopReason};
@@ -45,6 +46,37 @@ fn ids_clocks_and_signal_masks() {
 }
 
 #[test]
+fn signal_handlers() {
+    agrees_with_the_host("handlers.c");
+}
+
+#[test]
+fn threads_and_futexes() {
+    agrees_with_the_host("threads.c");
+}
+
+#[test]
+fn child_processes_and_shared_mappings() {
+    agrees_with_the_host("children.c");
+}
+
+#[test]
+fn a_handler_sees_every_value_of_a_faulting_address() {
+    let guest = Guest::build("fault_address.c", &[]);
+    let codes = |access| exit_codes(&guest.explore_and_replay(guest.start().arg(access).symbolic_stdin(1)));
+    assert_eq!(codes("load"), [7, 42]);
+    assert_eq!(codes("jump"), [7, 7, 7, 42]);
+}
+
+#[test]
+fn large_files_are_read_in_pieces() {
+    let guest = Guest::build("large.c", &[]);
+    let path = guest.binary.with_file_name("large");
+    std::fs::File::create(&path).unwrap().write_all_at(b"end", 1 << 36).unwrap();
+    assert_eq!(exit_codes(&guest.explore_and_replay(guest.start().arg(path))), [0]);
+}
+
+#[test]
 fn signals_end_a_program_as_on_the_host() {
     let guest = Guest::build("deaths.c", &[]);
     let paths = guest.explore_and_replay(guest.start().symbolic_stdin(1));
@@ -81,17 +113,17 @@ fn what_is_not_emulated_stops_the_path_and_says_so() {
     assert!(Command::new("mkfifo").arg(guest.folder.join("fifo")).status().unwrap().success());
     let paths = explore(guest.start().symbolic_stdin(1));
     for (choice, reason, detail) in [
-        (b'a', StopReason::UnsupportedSyscall, "fork"),
+        (b'a', StopReason::UnsupportedSyscall, "clone: flags 0x100"),
         (b'b', StopReason::UnsupportedSyscall, "number 9999"),
         (b'c', StopReason::UnsupportedSyscall, "ioctl: request 0x1234"),
-        (b'd', StopReason::UnsupportedSignal, "SIGUSR1"),
+        (b'd', StopReason::UnsupportedSyscall, "SIGUSR1"),
         (b'e', StopReason::Hang, "for bytes in a pipe"),
         (b'f', StopReason::UnsupportedSyscall, "a pipe, socket or device of the host"),
-        (b'g', StopReason::UnsupportedSyscall, "ftruncate: more than 256 MiB"),
+        (b'g', StopReason::UnsupportedSyscall, "truncate: changing the size of a file where it is mapped"),
         (b'h', StopReason::UnsupportedSyscall, "write: more than 256 MiB"),
         (b'i', StopReason::UnsupportedSyscall, "/proc/1 is not emulated"),
         (b'j', StopReason::UnsupportedSyscall, "kill: another process"),
-        (b'k', StopReason::UnsupportedSyscall, "pwrite64: more than 256 MiB"),
+        (b'k', StopReason::Hang, "thread 2 waits for ever for a child"),
         (b'l', StopReason::UnsupportedSyscall, "socket"),
     ] {
         let path = paths.iter().find(|path| path.test_case().stdin == [choice]).unwrap();

@@ -130,7 +130,6 @@ fn advice(reason: StopReason) -> &'static str {
     match reason {
         UnsupportedInstruction => "Build the program for plain x86-64, or skip the function with --stub.",
         UnsupportedSyscall => "Skip the function that makes the call with --stub, or drop these paths with --avoid.",
-        UnsupportedSignal => "Keep the program from installing the handler, for example with --stub sigaction=0.",
         SymbolicCode => "The program runs its input as code. Fix those bytes with a pattern.",
         SolverTimeout => "Raise --solver-timeout, or make fewer bytes symbolic.",
         TooManyValues => "Narrow the input with --charset or a pattern.",

@@ -6,7 +6,6 @@ mod unwind;
 
 use std::cell::OnceCell;
 use std::ops::Range;
-use std::rc::Rc;
 
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, Header};
@@ -20,10 +19,11 @@ use unwind::Unwinder;
 pub(super) use unwind::{FRAME_POINTER, FrameRegisters, Rule, STACK_POINTER};
 
 use super::error::LoadProblem;
+use super::file_bytes::FileBytes;
 use super::space::{LOWEST_ADDRESS, MAPPINGS_END, page_down, page_up};
 use crate::memory::PAGE_SIZE;
 
-pub(super) const HEADER_SIZE: usize = 64;
+const HEADER_SIZE: usize = 64;
 pub(super) const SEGMENT_HEADER_SIZE: u64 = 56;
 /// No program spreads its segments over more, and this much always fits below the stack.
 const LARGEST_SPAN: u64 = 1 << 44;
@@ -33,7 +33,7 @@ const LARGEST_SECTION: u64 = 1 << 30;
 
 /// An x86-64 program or library whose segments can be mapped. Addresses are the file's own.
 pub(super) struct Image {
-    pub bytes: Rc<Vec<u8>>,
+    pub file: FileBytes,
     pub header: Header,
     headers: Vec<ProgramHeader>,
     /// The pages from the first segment to the last.
@@ -53,7 +53,7 @@ fn sound(condition: bool, complaint: &'static str) -> Result<(), LoadProblem> {
 }
 
 /// Checks that a file which starts with `bytes` is an x86-64 program or library.
-pub(super) fn parse_header(bytes: &[u8]) -> Result<Header, LoadProblem> {
+fn parse_header(bytes: &[u8]) -> Result<Header, LoadProblem> {
     let other_kind = match bytes {
         [] => return Err(LoadProblem::Empty),
         _ if bytes.iter().zip(header::ELFMAG).all(|(a, b)| a == b) => None,
@@ -93,16 +93,17 @@ fn check_segment(segment: &ProgramHeader, bytes: &[u8]) -> Result<(), LoadProble
 }
 
 impl Image {
-    pub fn parse(bytes: Rc<Vec<u8>>) -> Result<Self, LoadProblem> {
-        let header = parse_header(&bytes)?;
+    pub fn parse(file: FileBytes) -> Result<Self, LoadProblem> {
+        let bytes = (*file).as_ref();
+        let header = parse_header(bytes)?;
         sound(u64::from(header.e_phentsize) == SEGMENT_HEADER_SIZE, "its program headers have the wrong size")?;
-        need("program headers", header.e_phoff, u64::from(header.e_phnum) * SEGMENT_HEADER_SIZE, &bytes)?;
+        need("program headers", header.e_phoff, u64::from(header.e_phnum) * SEGMENT_HEADER_SIZE, bytes)?;
         let context = Ctx::new(Container::Big, Endian::Little);
-        let headers = ProgramHeader::parse(&bytes, header.e_phoff as usize, header.e_phnum.into(), context)
+        let headers = ProgramHeader::parse(bytes, header.e_phoff as usize, header.e_phnum.into(), context)
             .map_err(|_| LoadProblem::Corrupt("its program headers cannot be read"))?;
         let (symbols, lines, unwinder) = Default::default();
-        let mut image = Self { bytes, header, headers, span: 0..0, symbols, lines, unwinder };
-        image.segments().try_for_each(|segment| check_segment(segment, &image.bytes))?;
+        let mut image = Self { file: file.clone(), header, headers, span: 0..0, symbols, lines, unwinder };
+        image.segments().try_for_each(|segment| check_segment(segment, bytes))?;
         let start = image.segments().map(|segment| page_down(segment.p_vaddr)).min();
         let end = image.segments().map(|segment| page_up(segment.p_vaddr + segment.p_memsz)).max();
         let (start, end) = start.zip(end).ok_or(LoadProblem::Corrupt("it has no segment to load"))?;
@@ -110,6 +111,10 @@ impl Image {
         sound(image.is_movable() || start >= LOWEST_ADDRESS, "a segment lies in the first page")?;
         image.span = start..end;
         Ok(image)
+    }
+
+    fn bytes(&self) -> &[u8] {
+        (*self.file).as_ref()
     }
 
     /// The segments that are loaded.
@@ -140,8 +145,8 @@ impl Image {
     pub fn interpreter(&self) -> Result<Option<&[u8]>, LoadProblem> {
         let Some(header) = self.header_of(PT_INTERP) else { return Ok(None) };
         sound((2..=4096).contains(&header.p_filesz), "its interpreter's name has an absurd length")?;
-        need("interpreter's name", header.p_offset, header.p_filesz, &self.bytes)?;
-        let name = &self.bytes[header.file_range()];
+        need("interpreter's name", header.p_offset, header.p_filesz, self.bytes())?;
+        let name = &self.bytes()[header.file_range()];
         sound(name.ends_with(&[0]), "its interpreter's name has no end")?;
         Ok(name.split(|&byte| byte == 0).next())
     }
@@ -175,7 +180,7 @@ impl Image {
 
     /// The address and the content of a section, decompressed if need be.
     fn section(&self, name: &str) -> Option<(u64, std::borrow::Cow<'_, [u8]>)> {
-        let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(&self.bytes[..]).ok()?;
+        let file = object::read::elf::ElfFile64::<object::LittleEndian>::parse(self.bytes()).ok()?;
         let section = file.section_by_name(name)?;
         let data = section.compressed_data().ok().filter(|data| data.uncompressed_size <= LARGEST_SECTION)?;
         Some((section.address(), data.decompress().ok()?))

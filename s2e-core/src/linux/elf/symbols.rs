@@ -82,7 +82,7 @@ pub(in crate::linux) struct Symbols {
 impl Symbols {
     /// A file whose tables are corrupt still runs, so it just has no symbols.
     pub(super) fn read(image: &Image) -> Self {
-        let Ok(elf) = Elf::parse(&image.bytes) else { return Self { is_stripped: true, ..Self::default() } };
+        let Ok(elf) = Elf::parse(image.bytes()) else { return Self { is_stripped: true, ..Self::default() } };
         let mut symbols = Self {
             own_name: elf.soname.map(String::from),
             libraries: elf.libraries.iter().take(1024).map(|&name| name.into()).collect(),
@@ -102,7 +102,7 @@ impl Symbols {
             versions.iter().find(|(other, _)| *other == number && number > 1).map(|(_, name)| *name)
         };
         let dynamic = elf.dynsyms.iter().enumerate().map(|(index, raw)| (raw, &elf.dynstrtab, version_of(index)));
-        let mut budget = image.bytes.len() * MOST_GROWTH;
+        let mut budget = image.bytes().len() * MOST_GROWTH;
         for (raw, names, version) in dynamic.chain(elf.syms.iter().map(|raw| (raw, &elf.strtab, None))) {
             let Some(name) = names.get_at(raw.st_name).filter(|name| !name.is_empty()) else { continue };
             let Some(left) = budget.checked_sub(name.len() + version.map_or(0, str::len)) else { break };

@@ -92,10 +92,10 @@ fn debug_frame(bytes: &[u8]) -> DebugFrame<Reader<'_>> {
 fn eh_frame_by_segment(image: &Image) -> Option<(u64, Vec<u8>)> {
     let header = image.header_of(PT_GNU_EH_FRAME)?;
     let bases = BaseAddresses::default().set_eh_frame_hdr(header.p_vaddr);
-    let parsed = EhFrameHdr::new(image.bytes.get(header.file_range())?, LittleEndian).parse(&bases, 8).ok()?;
+    let parsed = EhFrameHdr::new(image.bytes().get(header.file_range())?, LittleEndian).parse(&bases, 8).ok()?;
     let address = parsed.eh_frame_ptr().direct().ok()?;
     let segment = image.segment_at(address)?;
-    Some((address, image.bytes.get(segment.file_range())?.get((address - segment.p_vaddr) as usize..)?.to_vec()))
+    Some((address, image.bytes().get(segment.file_range())?.get((address - segment.p_vaddr) as usize..)?.to_vec()))
 }
 
 impl Unwinder {

@@ -1,38 +1,51 @@
-//! The only code that looks at the host's files for a guest. It reads each thing once, so that all paths agree.
+//! The only code that looks at the host's files for a guest. All paths agree on what it finds: it reads each thing
+//! once, except a large file, which it reads in pieces and checks for changes.
 //!
 //! It never follows a link, opens nothing but regular files and folders, and writes nothing.
 
 use std::cell::{OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::io;
+use std::ops::Range;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::node::{Body, Content, Folder, Handle, Node, Status};
+use super::content::Content;
+use super::node::{Body, Folder, Handle, Node, Status};
 use crate::linux::elf::Image;
 use crate::linux::error::printable;
 use crate::linux::failure::{EACCES, Failure, Reply, unsupported};
+use crate::linux::file_bytes::{self, FileBytes, LARGEST_COPIED};
 
-/// A file is read whole, so larger ones are refused.
-const LARGEST_FILE: u64 = 512 << 20;
 /// A guest can make up names without end. A folder that knows this many stops remembering the missing ones.
 const MOST_REMEMBERED: usize = 1 << 16;
 
 pub(in crate::linux) struct HostFile {
     path: PathBuf,
     pub size: u64,
-    bytes: OnceCell<Rc<Vec<u8>>>,
+    /// Its inode, and the time of its last change.
+    version: [i64; 3],
+    bytes: OnceCell<FileBytes>,
     image: OnceCell<Option<Rc<Image>>>,
 }
 
 impl HostFile {
-    pub fn bytes(&self) -> Reply<&Rc<Vec<u8>>> {
-        remember(&self.bytes, || self.read().map(Rc::new).map_err(|error| host_failure(&self.path, error)))
+    pub fn bytes(&self) -> Reply<&FileBytes> {
+        remember(&self.bytes, || self.with_file(|file| file_bytes::load(file, self.size)))
+    }
+
+    /// The bytes in `range`, which lies within it.
+    pub fn read(&self, range: Range<u64>) -> Reply<Vec<u8>> {
+        if self.size <= LARGEST_COPIED {
+            return Ok((**self.bytes()?).as_ref()[range.start as usize..range.end as usize].to_vec());
+        }
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        self.with_file(|file| file.read_exact_at(&mut bytes, range.start)).map(|()| bytes)
     }
 
     /// The file as a program or library, if it is one.
@@ -40,19 +53,21 @@ impl HostFile {
         self.image.get_or_init(|| Image::parse(self.bytes().ok()?.clone()).ok().map(Rc::new)).clone()
     }
 
-    fn read(&self) -> io::Result<Vec<u8>> {
-        if self.size > LARGEST_FILE {
-            return Err(io::Error::other(format!("it is larger than {} MiB", LARGEST_FILE >> 20)));
-        }
+    fn with_file<T>(&self, action: impl FnOnce(&fs::File) -> io::Result<T>) -> Reply<T> {
         // The flags keep this harmless if the name has come to mean something else.
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
-        let file = fs::File::options().read(true).custom_flags(flags).open(&self.path)?;
-        let mut bytes = Vec::with_capacity(self.size as usize);
-        if !file.metadata()?.is_file() || file.take(self.size).read_to_end(&mut bytes)? as u64 != self.size {
-            return Err(io::Error::other("it changed during the run"));
-        }
-        Ok(bytes)
+        let result = fs::File::options().read(true).custom_flags(flags).open(&self.path).and_then(|file| {
+            let found = file.metadata()?;
+            let is_same =
+                if self.size <= LARGEST_COPIED { found.len() >= self.size } else { version_of(&found) == self.version };
+            if found.is_file() && is_same { action(&file) } else { Err(io::Error::other("it changed during the run")) }
+        });
+        result.map_err(|error| host_failure(&self.path, error))
     }
+}
+
+fn version_of(found: &Metadata) -> [i64; 3] {
+    [found.ino() as i64, found.mtime(), found.mtime_nsec()]
 }
 
 pub(super) struct HostFolder {
@@ -100,8 +115,8 @@ fn is_kernel_state(device: u64) -> bool {
 pub(super) fn node_at(path: &Path) -> io::Result<Node> {
     let (found, path) = (fs::symlink_metadata(path)?, path.to_owned());
     let body = if found.is_file() {
-        let file = HostFile { path, size: found.len(), bytes: OnceCell::new(), image: OnceCell::new() };
-        Body::File(Content::Host(Rc::new(file)))
+        let (size, version) = (found.len(), version_of(&found));
+        Body::File(Content::of_host(HostFile { path, size, version, bytes: OnceCell::new(), image: OnceCell::new() }))
     } else if found.is_dir() {
         let host = HostFolder { path, device: found.dev(), children: RefCell::default(), names: OnceCell::new() };
         Body::Folder(Folder { host: Some(Rc::new(host)), ..Folder::default() })

@@ -1,12 +1,14 @@
 //! The guest's files: the host's, read only, under a layer of changes that belongs to one path.
 
+mod content;
 mod host;
 mod node;
 mod special;
 
 use std::rc::Rc;
 
-pub(super) use node::{Body, Content, Entry, Folder, Handle, Node, NodeId, Status};
+pub(super) use content::Content;
+pub(super) use node::{Body, Entry, Folder, Handle, Node, NodeId, Status};
 pub(super) use special::{Device, PIPES, PROC, Report, SYS, descriptor_link};
 
 use super::failure::{EINVAL, Reply, unsupported};
@@ -14,7 +16,7 @@ use super::identity::Identity;
 use super::kernel::SECOND;
 use crate::memory::{Bytes, PAGE_SIZE};
 
-/// The most that one path may hold in files, write to one output, or move in one call.
+/// The most that one path may write to files, or to one output.
 pub(super) const MOST_BYTES: u64 = 256 << 20;
 /// Far above the inode numbers that file systems hand out in turn.
 const FIRST_OWN_INODE: u64 = 0x7e57 << 32;
@@ -38,12 +40,12 @@ pub(super) struct FileSystem {
     /// The nodes that are no longer as they were first seen.
     changed: rpds::RedBlackTreeMap<NodeId, Node>,
     nodes_made: u64,
-    /// The total size of the files that were written.
+    /// The room that the written parts of files take.
     bytes_held: u64,
 }
 
 fn bytes_held_by(node: &Node) -> u64 {
-    if let Body::File(Content::Own(bytes)) = &node.body { bytes.len() as u64 } else { 0 }
+    if let Body::File(content) = &node.body { content.bytes_held() } else { 0 }
 }
 
 impl FileSystem {
@@ -130,30 +132,24 @@ impl FileSystem {
         status.times[1..].fill(timespec(now));
     }
 
-    /// Lets `change` rewrite a regular file, after it was cut or filled up with zeros to `size` bytes.
-    pub fn rewrite(&mut self, file: &Handle, size: u64, now: u64, change: impl FnOnce(&mut Bytes)) -> Reply<()> {
-        let node = self.current(file);
-        let held = (self.bytes_held - bytes_held_by(node)).saturating_add(size);
-        affordable(held, "in files")?;
-        let copy = match &node.body {
-            Body::File(Content::Own(_)) => None,
-            Body::File(Content::Host(_)) if size == 0 => Some(Bytes::default()),
-            Body::File(host) => Some(host.read(0, size)?),
-            _ => return Err(EINVAL),
-        };
-        self.bytes_held = held;
-        let Node { status, body } = self.edit(file);
-        if let Some(copy) = copy {
-            *body = Body::File(Content::Own(Rc::new(copy)));
-        }
-        if let Body::File(Content::Own(bytes)) = body {
-            let bytes = Rc::make_mut(bytes);
-            bytes.resize(size as usize);
-            change(bytes);
-        }
-        (status.size, status.blocks) = (size, size.div_ceil(PAGE_SIZE) * 8);
+    pub fn write(&mut self, file: &Handle, offset: u64, bytes: &Bytes, now: u64) -> Reply<()> {
+        affordable(self.bytes_held + bytes.len() as u64, "in files")?;
+        self.change(file, now, |content| content.write(offset, bytes))
+    }
+
+    /// Cuts a regular file to `size` bytes, or fills it up with zeros.
+    pub fn resize(&mut self, file: &Handle, size: u64, now: u64) -> Reply<()> {
+        self.change(file, now, |content| content.resize(size))
+    }
+
+    fn change(&mut self, file: &Handle, now: u64, change: impl FnOnce(&mut Content) -> Reply<()>) -> Reply<()> {
+        let held_by_others = self.bytes_held - bytes_held_by(self.current(file));
+        let Node { status, body: Body::File(content) } = self.edit(file) else { return Err(EINVAL) };
+        let result = change(content);
+        (status.size, status.blocks) = (content.size(), content.size().div_ceil(PAGE_SIZE) * 8);
         status.times[1..].fill(timespec(now));
-        Ok(())
+        self.bytes_held = held_by_others + content.bytes_held();
+        result
     }
 
     /// Whether `node` is a file without a name.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::host::{HostFile, HostFolder};
+use super::content::Content;
+use super::host::HostFolder;
 use super::special::{Device, Report};
 use crate::linux::failure::Reply;
 use crate::memory::Bytes;
@@ -70,6 +71,10 @@ pub(in crate::linux) enum Body {
     Socket,
     /// A file of `/proc` or `/sys`, whose text is made when it is opened.
     Report(Report),
+    /// The folder `/proc`: what it always has, and the folder of the process that looks.
+    Processes(Rc<Folder>, Handle),
+    /// The link `/proc/self`.
+    OwnProcessLink,
     /// The folder `/proc/self/fd`.
     Descriptors,
     /// A link in that folder.
@@ -80,31 +85,6 @@ pub(in crate::linux) enum Body {
     ProgramLink,
     /// A pipe, socket or device of the host's. It can be seen, and never opened.
     Foreign,
-}
-
-/// The bytes of a regular file.
-#[derive(Clone)]
-pub(in crate::linux) enum Content {
-    Host(Rc<HostFile>),
-    Own(Rc<Bytes>),
-}
-
-impl Content {
-    pub fn size(&self) -> u64 {
-        match self {
-            Self::Host(file) => file.size,
-            Self::Own(bytes) => bytes.len() as u64,
-        }
-    }
-
-    /// Up to `count` bytes from `offset` on.
-    pub fn read(&self, offset: u64, count: u64) -> Reply<Bytes> {
-        let range = offset.min(self.size()) as usize..offset.saturating_add(count).min(self.size()) as usize;
-        Ok(match self {
-            Self::Host(file) => file.bytes()?[range].into(),
-            Self::Own(bytes) => bytes.slice(range),
-        })
-    }
 }
 
 #[derive(Clone, Default)]
@@ -135,6 +115,11 @@ impl Folder {
         let unchanged = host.iter().filter(|name| !self.entries.contains_key(*name));
         let added = self.entries.iter().filter(|(_, entry)| entry.is_some()).map(|(name, _)| name);
         Ok(unchanged.chain(added).map(Vec::as_slice).collect())
+    }
+
+    pub fn with_entry(mut self, name: String, node: Handle) -> Self {
+        self.entries.insert(name.into(), Some(node));
+        self
     }
 
     pub fn symbolic_entries(&self) -> &[(Bytes, Handle)] {

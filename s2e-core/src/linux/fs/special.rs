@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::host::node_at;
 use super::node::{Body, Folder, Handle, Node, Status};
-use crate::linux::identity::{PID, RELEASE};
+use crate::linux::identity::RELEASE;
 use crate::linux::kernel::{SECOND, START_TIME};
 
 // These numbers belong to no device of the host's: Linux has only twelve bits for a major number.
@@ -136,14 +136,16 @@ fn proc() -> Handle {
     let kernel = make.partial([("ngroups_max", make.line("65536")), ("osrelease", make.line(RELEASE))]);
     let memory = make.partial([("mmap_min_addr", make.line("4096")), ("overcommit_memory", make.line("0"))]);
     let crypto = make.partial([("fips_enabled", make.line("0"))]);
-    make.partial([
-        (&PID.to_string(), process),
-        ("self", make.link(&PID.to_string())),
+    let entries = [
+        ("self", make.node(libc::S_IFLNK | 0o777, 0, Body::OwnProcessLink)),
         ("filesystems", make.line("nodev\tsysfs\nnodev\ttmpfs\nnodev\tproc\nnodev\tpipefs\n\text4")),
         ("meminfo", make.report(Report::Memory)),
         ("mounts", make.link("self/mounts")),
         ("sys", make.partial([("crypto", crypto), ("kernel", kernel), ("vm", memory)])),
-    ])
+    ];
+    let mut folder: Folder = entries.into_iter().map(|(name, node)| (name.into(), node)).collect();
+    folder.is_partial = true;
+    make.node(libc::S_IFDIR | 0o555, 0, Body::Processes(Rc::new(folder), process))
 }
 
 fn sys() -> Handle {

@@ -93,12 +93,18 @@ impl Call<'_, '_> {
         Ok(0)
     }
 
-    /// Such a lock keeps out only other processes, and there are none.
+    /// Such a lock keeps out only other processes. That two of them lock one file is not emulated.
     fn lock_range(&mut self, file: &OpenFile, command: i32) -> Reply {
         let address = self.pointer(2)?;
         self.machine.memory.read(address, 32)?;
         require(self.load(address + 2, 2)? <= libc::SEEK_END as u64, EINVAL)?;
-        match (self.load(address, 2)? as i32, command) {
+        let (kind, node, kernel) = (self.load(address, 2)? as i32, file.entry.node().id(), self.kernel());
+        let is_contested = kernel.processes().skip(1).any(|other| other.locked_files.contains(&node));
+        require(!is_contested, unsupported("a lock on a file that another process has locked"))?;
+        if command != libc::F_GETLK && !kernel.process.locked_files.contains(&node) {
+            self.kernel_mut().process_mut().locked_files.push(node);
+        }
+        match (kind, command) {
             (libc::F_RDLCK | libc::F_WRLCK, libc::F_GETLK) => {
                 self.store(address, &fields(&[(libc::F_UNLCK as u64, 2)]))
             }
@@ -120,7 +126,7 @@ impl Call<'_, '_> {
         }
         let conflicts = |other: &std::rc::Rc<OpenFile>| other.lock != 0 && (other.lock | kind) & libc::LOCK_EX != 0;
         if self.kernel().open_files.on(file.entry.node().id()).any(conflicts) {
-            return if operation & libc::LOCK_NB != 0 { Err(EAGAIN) } else { self.wait_for_ever("for its own lock") };
+            return if operation & libc::LOCK_NB != 0 { Err(EAGAIN) } else { self.block_until_change("for a lock") };
         }
         self.kernel_mut().open_files.get_mut(number).lock = kind;
         Ok(0)

@@ -3,7 +3,6 @@
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::rc::Rc;
 
 use libc::{
     MAP_ANONYMOUS, MAP_DENYWRITE, MAP_EXECUTABLE, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_NONBLOCK, MAP_NORESERVE,
@@ -14,8 +13,8 @@ use super::Call;
 use crate::linux::Module;
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, Content, Device};
-use crate::linux::space::{LOWEST_ADDRESS, MAPPINGS_END, Mapping, Space, USER_END, map_file, page_down, page_up};
+use crate::linux::fs::{Body, Device};
+use crate::linux::space::{LOWEST_ADDRESS, MAPPINGS_END, Mapping, Space, USER_END, overlap, page_down, page_up};
 use crate::memory::{Backing, PAGE_SIZE, Permissions};
 use crate::value::Value;
 
@@ -23,6 +22,7 @@ const MAP_TYPE: i32 = 0xf;
 const MAP_SHARED_VALIDATE: i32 = 3;
 /// These make no difference that a program can see.
 const IDLE_FLAGS: i32 = MAP_DENYWRITE | MAP_EXECUTABLE | MAP_NONBLOCK | MAP_POPULATE | MAP_STACK;
+const MADV_GUARD_INSTALL: i32 = 102;
 const HUGE_PAGE: u64 = 2 << 20;
 /// The default of `vm.max_map_count`.
 const MOST_REGIONS: usize = 65530;
@@ -153,7 +153,11 @@ impl Call<'_, '_> {
         self.space_mut().forget(&mapping.range);
         self.machine.memory.map(mapping.range.clone(), rights, Backing::Zeros);
         if mapping.is_shared {
-            self.space_mut().record(mapping);
+            let kernel = self.kernel_mut();
+            let node = kernel.new_channel(Body::Device(Device::Zero)).node().clone();
+            let entry = kernel.files.root().child(b"dev/zero (deleted)"[..].into(), node);
+            self.space_mut().record(Mapping { file: Some((entry, 0)), ..mapping });
+            self.machine.note_shared_memory();
         }
     }
 
@@ -168,22 +172,17 @@ impl Call<'_, '_> {
             }
             _ => return Err(ENODEV),
         };
-        require(!(mapping.is_shared && rights.write), unsupported("a shared mapping that writes to a file"))?;
-        let image = match &content {
-            Content::Host(host) => {
-                map_file(&mut self.machine.memory, range.clone(), rights, host.bytes()?, offset);
-                rights.execute.then(|| host.image()).flatten()
-            }
-            Content::Own(_) => {
-                let bytes = content.read(offset, range.end - range.start)?;
-                let concrete = bytes.as_concrete().map_or_else(|| vec![0; bytes.len()], <[u8]>::to_vec);
-                map_file(&mut self.machine.memory, range.clone(), rights, &Rc::new(concrete), 0);
-                if bytes.as_concrete().is_none() {
-                    self.machine.memory.patch(range.start, &bytes)?;
-                }
-                None
-            }
-        };
+        if mapping.is_shared {
+            // Nothing would pass a store on from one copy to the other in time.
+            let part = offset..offset + (range.end - range.start);
+            let is_twin =
+                |other: &&Mapping| other.part_of(file.entry.node().id()).is_some_and(|it| overlap(&it, &part));
+            let mut twins = self.space().shared_mappings().filter(is_twin);
+            let is_safe = twins.all(|twin| twin.range == range || !twin.may_write && !may_write);
+            require(is_safe, unsupported("a second shared mapping of bytes that can be written"))?;
+        }
+        content.map(&mut self.machine.memory, range.clone(), rights, offset)?;
+        let image = rights.execute.then(|| content.image()).flatten();
         let space = self.space_mut();
         let module = image.and_then(|image| {
             let code = image.segments().find(|it| it.is_executable() && page_down(it.p_offset) == offset)?;
@@ -194,6 +193,7 @@ impl Call<'_, '_> {
         space.forget(&range);
         space.record(Mapping { file: Some((file.entry.clone(), offset)), may_write, ..mapping });
         module.into_iter().for_each(|module| space.add_module(module));
+        self.machine.note_shared_memory();
         Ok(())
     }
 
@@ -221,10 +221,6 @@ impl Call<'_, '_> {
         let (rights, mapped) = (permissions(protection as i32), range.start..self.mapped_until(&range));
         for mapping in self.space().mappings_in(mapped.clone()).filter(|_| rights.write) {
             require(mapping.may_write, EACCES)?;
-            require(
-                !mapping.is_shared || mapping.file.is_none(),
-                unsupported("a shared mapping that writes to a file"),
-            )?;
         }
         // Whether Linux promises so much depends on how it was mapped, which is not recorded.
         let is_modest = !rights.write || mapped.end - mapped.start <= self.kernel().process.identity.memory;
@@ -264,12 +260,22 @@ impl Call<'_, '_> {
         Ok(start)
     }
 
+    /// Shared mappings are in step with their files at every system call.
+    pub(super) fn msync(&mut self) -> Reply {
+        let (range, flags, both) = (self.pages(|| ENOMEM)?, self.int(2)?, libc::MS_ASYNC | libc::MS_SYNC);
+        require(flags & !(both | libc::MS_INVALIDATE) == 0 && flags & both != both, EINVAL)?;
+        require(self.mapped_until(&range) == range.end, ENOMEM).map(|()| 0)
+    }
+
     pub(super) fn madvise(&mut self) -> Reply {
         let (range, advice) = (self.pages(|| ENOMEM)?, self.int(2)?);
         match advice {
             libc::MADV_DONTNEED => self.discard(&range)?,
+            libc::MADV_DONTFORK | libc::MADV_WIPEONFORK => self.space_mut().has_fork_advice = true,
             // Linux may keep the content of freed pages, and does while it has memory to spare.
-            libc::MADV_NORMAL..=libc::MADV_WILLNEED | libc::MADV_FREE | libc::MADV_DONTFORK..=libc::MADV_PAGEOUT => {}
+            libc::MADV_NORMAL..=libc::MADV_WILLNEED | libc::MADV_FREE | libc::MADV_DOFORK..=libc::MADV_PAGEOUT => {}
+            // Kernels before 6.13 have no guard regions, and glibc then protects the pages itself.
+            MADV_GUARD_INSTALL => return Err(EINVAL),
             _ => return Err(unsupported(format_args!("advice {advice}"))),
         }
         require(self.mapped_until(&range) == range.end, ENOMEM).map(|()| 0)

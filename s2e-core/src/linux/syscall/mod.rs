@@ -4,8 +4,12 @@
 //! all its arguments first, and changes the machine only after that.
 
 mod arguments;
+mod blocking;
+mod children;
 mod control;
+mod execute;
 mod folders;
+mod futex;
 mod memory;
 mod names;
 mod open;
@@ -14,6 +18,7 @@ mod signals;
 mod sockets;
 mod status;
 mod time;
+mod timers;
 mod transfer;
 mod waiting;
 
@@ -23,13 +28,15 @@ use transfer::{Buffers, Offset};
 
 use super::Machine;
 use super::failure::*;
-use super::identity::{PARENT_PID, PID};
 use super::kernel::Kernel;
-use crate::ending::{Outcome, StopReason};
+use crate::ending::StopReason;
 use crate::memory::Bytes;
 use crate::path::{Decider, Interrupt};
 use crate::value::Value;
 use crate::x86::reg;
+
+/// The size of the `syscall` instruction.
+const INSTRUCTION_SIZE: u64 = 2;
 
 /// A system call in progress.
 struct Call<'a, 'b> {
@@ -52,26 +59,37 @@ fn fields(fields: &[(u64, usize)]) -> Bytes {
 impl Machine {
     /// Carries out the system call that the registers describe, and puts its result in `rax`.
     ///
+    /// A call that has to wait moves the program counter back to its instruction instead.
     /// If it forks, it has changed nothing. A call, or a use of one, that is not emulated ends the path.
     pub fn syscall(&mut self, decider: &mut Decider) -> Result<(), Interrupt> {
         let number = decider.pin(&self.registers.get(reg::RAX).truncate(32))?;
         let Some(name) = names::name_of(number as usize) else {
             return Err(Interrupt::stop(StopReason::UnsupportedSyscall, format_args!("number {}", number as i32)));
         };
-        let result = match (Call { machine: self, decider }).run(name) {
-            Ok(result) => result,
-            Err(Failure::Errno(number)) => Value::Concrete(-i64::from(number) as u64),
+        self.publish_shared_memory();
+        let result = match &self.kernel.lost_write {
+            Some(cause) => Err(unsupported(format_args!("before it, in a shared mapping: {cause}"))),
+            None => (Call { machine: self, decider }).run(name),
+        };
+        let mut wait = None;
+        match result {
+            Ok(result) => self.registers.set(reg::RAX, result),
+            Err(Failure::Errno(number)) => self.registers.set(reg::RAX, -i64::from(number) as u64),
+            Err(Failure::Again(until)) => {
+                self.registers.pc = self.registers.pc.wrapping_sub(INSTRUCTION_SIZE);
+                wait = until;
+            }
             Err(Failure::Interrupt(interrupt)) => return Err(interrupt),
             Err(Failure::Unsupported(what)) => {
                 let detail = if what.is_empty() { name.into() } else { format!("{name}: {what}") };
                 return Err(Interrupt::stop(StopReason::UnsupportedSyscall, detail));
             }
-        };
-        self.registers.set(reg::RAX, result);
-        if self.kernel.process.signals.due() != 0 {
-            self.kernel_mut().process_mut().signals.deliver()?;
         }
-        Ok(())
+        if wait.is_some() || self.kernel.thread.wait.is_some() {
+            self.kernel_mut().thread_mut().wait = wait.map(|wait| *wait);
+        }
+        self.publish_shared_memory();
+        if self.kernel.is_quiet() { Ok(()) } else { self.after_call() }
     }
 }
 
@@ -84,10 +102,11 @@ impl Call<'_, '_> {
         self.machine.kernel_mut()
     }
 
-    /// The calls that nearly every path makes, and the one whose result can be symbolic.
+    /// The calls that nearly every path makes, and those whose results can be symbolic.
     fn run(&mut self, name: &str) -> Reply<Value> {
         let result = match name {
-            "exit" | "exit_group" => Err(Interrupt::from(Outcome::Exit(self.bits(0, 8)? as u8)).into()),
+            "exit_group" => self.exit_process(),
+            "rt_sigreturn" => return self.machine.return_from_handler(self.decider),
             "read" => self.read(Buffers::One, Offset::Current),
             "write" => self.write(Buffers::One, Offset::Current),
             "lseek" => return self.seek(),
@@ -130,7 +149,7 @@ impl Call<'_, '_> {
             "getsockname" | "getpeername" | "getsockopt" => self.file(0).and(Err(ENOTSOCK)),
             "poll" => self.poll(),
             "ppoll" => self.ppoll(),
-            "select" => self.select(1000),
+            "select" => self.select(1000, None),
             "pselect6" => self.pselect(),
 
             "stat" => self.target(here(0), 0).and_then(|entry| self.stat(&entry, 1)),
@@ -190,14 +209,31 @@ impl Call<'_, '_> {
             "munmap" => self.munmap(),
             "mprotect" => self.mprotect(),
             "mremap" => self.mremap(),
+            "msync" => self.msync(),
             "madvise" => self.madvise(),
 
             "rt_sigaction" => self.set_action(),
             "rt_sigprocmask" => self.set_mask(),
             "rt_sigpending" => self.pending_signals(),
             "sigaltstack" => self.set_alternate_stack(),
-            "kill" | "tkill" => self.kill(1),
-            "tgkill" => self.kill(2),
+            "rt_sigsuspend" => self.optional_set(0, 1)?.ok_or(EFAULT).and_then(|mask| self.pause(Some(mask))),
+            "rt_sigtimedwait" => self.wait_for_signal(),
+            "pause" => self.pause(None),
+            "kill" => self.kill(false),
+            "tkill" => self.kill_thread(0, false),
+            "tgkill" => self.kill_thread(1, false),
+            "rt_sigqueueinfo" => self.kill(true),
+            "rt_tgsigqueueinfo" => self.kill_thread(1, true),
+
+            "clone" => self.clone_task(),
+            "fork" => self.make_task(children::FORK, 0),
+            "vfork" => self.make_task(children::VFORK, 0),
+            "execve" => self.execve(),
+            "exit" => self.exit_thread(),
+            "wait4" => self.wait4(),
+            "waitid" => self.waitid(),
+            "set_tid_address" => self.set_id_address(),
+            "set_robust_list" => self.set_robust_list(),
 
             "clock_gettime" => self.clock_gettime(),
             "clock_getres" => self.clock_getres(),
@@ -208,12 +244,22 @@ impl Call<'_, '_> {
             "nanosleep" => self.nanosleep(),
             "clock_nanosleep" => self.clock_nanosleep(),
             "alarm" => self.alarm(),
-            "pause" => self.wait_for_ever("for a signal"),
+            "getitimer" => self.getitimer(),
+            "setitimer" => self.setitimer(),
+            "timer_create" => self.timer_create(),
+            "timer_gettime" => self.timer_gettime(),
+            "timer_settime" => self.timer_settime(),
+            "timer_delete" => self.timer_delete(),
             "futex" => self.futex(),
 
-            "getpid" | "gettid" | "set_tid_address" => Ok(PID as u64),
-            "getppid" | "getpgrp" => Ok(PARENT_PID as u64),
-            "getpgid" | "getsid" => self.own_process(0).map(|()| PARENT_PID as u64),
+            "getpid" => Ok(self.kernel().process.id as u64),
+            "gettid" => Ok(self.kernel().thread.id as u64),
+            "getppid" => Ok(self.kernel().process.parent as u64),
+            "getpgrp" => Ok(self.kernel().process.group as u64),
+            "getpgid" => self.process_in(0).map(|process| process.group as u64),
+            "getsid" => self.process_in(0).map(|process| process.session as u64),
+            "setpgid" => self.set_group(),
+            "setsid" => self.start_session(),
             "getuid" | "geteuid" => Ok(self.kernel().process.identity.user.into()),
             "getgid" | "getegid" => Ok(self.kernel().process.identity.group.into()),
             "getresuid" => self.get_three_ids(self.kernel().process.identity.user),
@@ -237,11 +283,12 @@ impl Call<'_, '_> {
             "ptrace" => self.ptrace(),
             "getcpu" => self.getcpu(),
             "sched_getaffinity" => self.sched_getaffinity(),
-            "sched_yield" => Ok(0),
+            "sched_yield" => {
+                self.machine.turn.give_up();
+                Ok(0)
+            }
             // The kernel's way to say a niceness of zero.
             "getpriority" => self.own_process(1).map(|()| 20),
-            "set_robust_list" => self.bits(1, 64).and_then(|size| require(size == 24, EINVAL)).map(|()| 0),
-            "wait4" | "waitid" => Err(ECHILD),
             // Many kernels and containers lack these, and every libc then does without.
             "rseq" | "clone3" => Err(ENOSYS),
             _ => Err(unsupported("")),

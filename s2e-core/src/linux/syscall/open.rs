@@ -5,10 +5,11 @@ use std::rc::Rc;
 use libc::{O_ACCMODE, O_CLOEXEC, O_CREAT, O_EXCL, O_NONBLOCK, O_PATH, O_RDONLY, O_TRUNC, O_WRONLY};
 
 use super::arguments::{Name, here};
+use super::transfer::LARGEST_OFFSET;
 use super::{Call, fields};
 use crate::linux::descriptors::Snapshot;
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, Content, Device, Entry, Handle, MOST_BYTES};
+use crate::linux::fs::{Body, Content, Device, Entry, Handle};
 use crate::linux::identity::{READ, WRITE};
 use crate::linux::pipe::Pipe;
 use crate::linux::walk::{Found, LastLink};
@@ -59,7 +60,7 @@ impl Call<'_, '_> {
 
     fn new_file(&mut self, mode: usize) -> Reply<(u32, Body)> {
         let mode = self.bits(mode, 12)? as u32 & !self.kernel().process.umask;
-        Ok((libc::S_IFREG | mode, Body::File(Content::Own(Rc::default()))))
+        Ok((libc::S_IFREG | mode, Body::File(Content::default())))
     }
 
     fn nameless_file(&mut self, folder: &Entry, mode: usize) -> Reply<Entry> {
@@ -82,7 +83,7 @@ impl Call<'_, '_> {
             Body::File(_) if writes => {
                 self.check_not_running(node)?;
                 if flags & O_TRUNC != 0 {
-                    self.resize(node, 0)?;
+                    self.machine.resize_file(node, 0)?;
                 }
             }
             Body::Report(report) if !writes => return Ok(Snapshot::Text(Rc::new(self.machine.report(report)?))),
@@ -106,18 +107,6 @@ impl Call<'_, '_> {
         require(program.is_none_or(|program| program.node().id() != file.id()), ETXTBSY)
     }
 
-    /// A mapping is a copy here, so it would miss a change that shows through in Linux.
-    pub(super) fn check_not_mapped(&self, file: &Handle) -> Reply<()> {
-        let mut mapped = self.kernel().process.space.mappings_in(0..u64::MAX).filter_map(|it| it.file.as_ref());
-        require(mapped.all(|(entry, _)| entry.node().id() != file.id()), unsupported("changing a file that is mapped"))
-    }
-
-    fn resize(&mut self, file: &Handle, size: u64) -> Reply {
-        self.check_not_mapped(file)?;
-        let now = self.kernel().now();
-        self.kernel_mut().files_mut().rewrite(file, size, now, |_| ()).map(|()| 0)
-    }
-
     pub(super) fn truncate_by_name(&mut self) -> Reply {
         require(!self.is_negative(&self.argument(1))?, EINVAL)?;
         let entry = self.target(here(0), 0)?;
@@ -136,8 +125,9 @@ impl Call<'_, '_> {
     }
 
     fn resize_as_asked(&mut self, file: &Handle) -> Reply {
-        let size = self.at_most(&self.argument(1), MOST_BYTES + 1)?;
-        self.resize(file, size)
+        let size = self.at_most(&self.argument(1), LARGEST_OFFSET + 1)?;
+        require(size <= LARGEST_OFFSET, EFBIG)?;
+        self.machine.resize_file(file, size).map(|()| 0)
     }
 
     pub(super) fn pipe(&mut self, flags: i32) -> Reply {

@@ -6,7 +6,7 @@ use super::status::SAME_ID;
 use super::time::UPTIME;
 use super::{Call, fields, words};
 use crate::linux::failure::*;
-use crate::linux::identity::{PID, RELEASE};
+use crate::linux::identity::RELEASE;
 use crate::linux::kernel::SECOND;
 use crate::linux::space::{MAPPINGS_END, USER_END, page_down};
 use crate::memory::{Backing, Bytes};
@@ -21,10 +21,11 @@ const STACK_GAP: u64 = 1 << 20;
 const MOST_DESCRIPTORS: u64 = 1 << 20;
 
 impl Call<'_, '_> {
-    /// Checks that an argument names the calling process.
+    /// Checks that an argument names the calling process or one of its threads.
     pub(super) fn own_process(&mut self, index: usize) -> Reply<()> {
-        let id = self.argument(index).to_term(32);
-        require(self.branch(&(id.equals(0) | id.equals(PID as u64)))?, unsupported("another process"))
+        let (id, kernel) = (self.task_id(index)?, self.kernel());
+        let is_own = kernel.threads().any(|thread| thread.id == id && thread.process == kernel.process.id);
+        require(id == 0 || id == kernel.process.id || is_own, unsupported("another process"))
     }
 
     pub(super) fn get_three_ids(&mut self, id: u32) -> Reply {
@@ -135,15 +136,17 @@ impl Call<'_, '_> {
 
     pub(super) fn prctl(&mut self) -> Reply {
         match self.int(0)? {
-            libc::PR_GET_NAME => self.give(1, &self.kernel().process.name[..].into()),
+            libc::PR_GET_NAME => self.give(1, &self.kernel().thread.name[..].into()),
             libc::PR_SET_NAME => {
                 let mut name = [0; 16];
                 for (byte, value) in name.iter_mut().zip(self.string(1, 15)?.iter()) {
                     *byte = self.pin(&value)? as u8;
                 }
-                self.kernel_mut().process_mut().name = name;
+                self.kernel_mut().thread_mut().name = name;
                 Ok(0)
             }
+            // There are no core dumps and no tracers that this could keep away.
+            libc::PR_SET_DUMPABLE => require(!self.reaches(&self.argument(1), 2)?, EINVAL).map(|()| 0),
             // libcap counts the capabilities in this way when it is loaded.
             libc::PR_CAPBSET_READ => require(!self.reaches(&self.argument(1), 41)?, EINVAL).map(|()| 1),
             option => Err(unsupported(format_args!("option {option}"))),

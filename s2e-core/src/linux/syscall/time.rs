@@ -1,52 +1,45 @@
-//! Clocks, sleep and alarms. Time passes only when the program looks at a clock or waits.
+//! Clocks and sleep. Time passes when the program looks at a clock, when all threads wait, and with each full turn.
 
 use super::{Call, words};
-use crate::ending::StopReason;
 use crate::linux::failure::*;
 use crate::linux::fs::timespec;
 use crate::linux::kernel::{SECOND, START_TIME};
-use crate::linux::signals::ALARM;
-use crate::path::Interrupt;
+use crate::linux::tasks::Wait;
 
 /// How much later each look at a clock is than the one before, so that a loop that watches the time ends.
 const TICK: u64 = 50_000;
 /// How long the machine has been up when the program starts.
 pub(super) const UPTIME: u64 = 1000 * SECOND;
-const USAGE_SIZE: usize = 144;
+pub(super) const USAGE_SIZE: usize = 144;
 
 /// Seconds and microseconds.
-fn timeval(nanoseconds: u64) -> [u64; 2] {
+pub(super) fn timeval(nanoseconds: u64) -> [u64; 2] {
     [nanoseconds / SECOND, nanoseconds % SECOND / 1000]
 }
 
 impl Call<'_, '_> {
-    /// Lets `duration` nanoseconds pass.
-    pub(super) fn sleep(&mut self, duration: u64) -> Reply {
-        let kernel = self.kernel_mut();
-        kernel.elapsed = kernel.elapsed.saturating_add(duration);
-        if kernel.process.alarm.is_some_and(|alarm| alarm <= kernel.elapsed) {
-            let process = kernel.process_mut();
-            process.alarm = None;
-            process.signals.send(ALARM);
-            process.signals.deliver()?;
+    /// Sleeps for `duration`. If a handler cuts that short, the time that is left goes to the address `left`.
+    fn sleep(&mut self, duration: u64, left: Option<u64>) -> Reply {
+        let deadline = self.deadline(Some(duration));
+        if self.has_passed(deadline) {
+            return Ok(0);
         }
-        Ok(0)
-    }
-
-    /// Ends the path: by the alarm if one is set, or else as a hang.
-    pub(super) fn wait_for_ever(&mut self, what: &str) -> Reply {
-        self.sleep(u64::MAX)?;
-        Err(Interrupt::stop(StopReason::Hang, format_args!("waits for ever {what}")).into())
+        let result = self.block(Wait { what: "in a sleep", deadline, ..Wait::default() });
+        if matches!(result, Err(Failure::Errno(_))) {
+            self.store(left, &words(&timespec(deadline.unwrap_or(u64::MAX) - self.kernel().elapsed)))?;
+        }
+        result
     }
 
     /// The nanoseconds that have passed, after a tick.
-    fn look_at_clock(&mut self) -> Reply {
-        self.kernel_mut().busy += TICK;
-        self.sleep(TICK).map(|_| self.kernel().elapsed)
+    fn look_at_clock(&mut self) -> u64 {
+        let kernel = self.kernel_mut();
+        (kernel.elapsed, kernel.busy) = (kernel.elapsed.saturating_add(TICK), kernel.busy + TICK);
+        kernel.elapsed
     }
 
     /// What the clock that an argument names showed when the program started, or nothing if it counts CPU time.
-    fn clock(&mut self, index: usize) -> Reply<Option<u64>> {
+    pub(super) fn clock(&mut self, index: usize) -> Reply<Option<u64>> {
         match self.int(index)? {
             libc::CLOCK_REALTIME | libc::CLOCK_REALTIME_COARSE | libc::CLOCK_TAI => Ok(Some(START_TIME)),
             libc::CLOCK_MONOTONIC | libc::CLOCK_MONOTONIC_RAW | libc::CLOCK_MONOTONIC_COARSE => Ok(Some(UPTIME)),
@@ -70,7 +63,7 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn clock_gettime(&mut self) -> Reply {
-        let (start, address, elapsed) = (self.clock(0)?, self.pointer(1)?, self.look_at_clock()?);
+        let (start, address, elapsed) = (self.clock(0)?, self.pointer(1)?, self.look_at_clock());
         let time = start.map_or(self.kernel().busy, |start| start.saturating_add(elapsed));
         self.store(address, &words(&timespec(time)))
     }
@@ -81,20 +74,20 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn gettimeofday(&mut self) -> Reply {
-        let (time, zone, _) = (self.optional(0)?, self.optional(1)?, self.look_at_clock()?);
+        let (time, zone, _) = (self.optional(0)?, self.optional(1)?, self.look_at_clock());
         self.store(time, &words(&timeval(self.kernel().now())))?;
         self.store(zone, &words(&[0]))
     }
 
     pub(super) fn time(&mut self) -> Reply {
-        let (address, _) = (self.optional(0)?, self.look_at_clock()?);
+        let (address, _) = (self.optional(0)?, self.look_at_clock());
         let seconds = self.kernel().now() / SECOND;
         self.store(address, &words(&[seconds])).map(|_| seconds)
     }
 
     pub(super) fn times(&mut self) -> Reply {
         const CLOCK_TICK: u64 = SECOND / 100;
-        let (address, elapsed) = (self.optional(0)?, self.look_at_clock()?);
+        let (address, elapsed) = (self.optional(0)?, self.look_at_clock());
         self.store(address, &words(&[self.kernel().busy / CLOCK_TICK, 0, 0, 0]))?;
         Ok(UPTIME.saturating_add(elapsed) / CLOCK_TICK)
     }
@@ -102,7 +95,7 @@ impl Call<'_, '_> {
     pub(super) fn getrusage(&mut self) -> Reply {
         let who = self.int(0)?;
         require((libc::RUSAGE_CHILDREN..=libc::RUSAGE_THREAD).contains(&who), EINVAL)?;
-        let (address, _) = (self.pointer(1)?, self.look_at_clock()?);
+        let (address, _) = (self.pointer(1)?, self.look_at_clock());
         let mut usage = words(&timeval(if who == libc::RUSAGE_CHILDREN { 0 } else { self.kernel().busy }));
         usage.resize(USAGE_SIZE);
         self.store(address, &usage)
@@ -110,20 +103,14 @@ impl Call<'_, '_> {
 
     pub(super) fn nanosleep(&mut self) -> Reply {
         let duration = self.pointer(0).and_then(|address| self.duration(address, 1))?;
-        self.sleep(duration)
+        self.optional(1).and_then(|left| self.sleep(duration, left))
     }
 
     pub(super) fn clock_nanosleep(&mut self) -> Reply {
         let start = self.clock(0)?.ok_or_else(|| unsupported("a clock of CPU time"))?;
         let (is_deadline, address) = (self.bits(1, 1)? != 0, self.pointer(2)?);
         let time = self.duration(address, 1)?;
-        self.sleep(if is_deadline { self.time_until(time, start) } else { time })
-    }
-
-    pub(super) fn alarm(&mut self) -> Reply {
-        let (seconds, now) = (self.bits(0, 32)?, self.kernel().elapsed);
-        let new = (seconds > 0).then(|| now.saturating_add(seconds * SECOND));
-        let old = std::mem::replace(&mut self.kernel_mut().process_mut().alarm, new);
-        Ok(old.map_or(0, |old| ((old - now + SECOND / 2) / SECOND).max(1)))
+        let left = self.optional(3)?;
+        if is_deadline { self.sleep(self.time_until(time, start), None) } else { self.sleep(time, left) }
     }
 }

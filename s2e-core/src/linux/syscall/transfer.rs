@@ -5,11 +5,12 @@ use smallvec::{SmallVec, smallvec};
 use super::Call;
 use crate::linux::descriptors::{OpenFile, Snapshot};
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, Device, MOST_BYTES, affordable};
+use crate::linux::fs::{Body, Device, affordable};
 use crate::linux::pipe::CAPACITY;
 use crate::linux::signals;
 use crate::linux::space::{USER_END, page_down};
 use crate::linux::stream::Chunk;
+use crate::linux::tasks::Wait;
 use crate::memory::{Access, Bytes, PAGE_SIZE};
 use crate::value::Value;
 
@@ -17,7 +18,9 @@ use crate::value::Value;
 const LARGEST_TRANSFER: u64 = 0x7fff_f000;
 const MOST_BUFFERS: u64 = 1024;
 /// The size limit of a file on ext4.
-const LARGEST_OFFSET: u64 = (1 << 44) - PAGE_SIZE;
+pub(super) const LARGEST_OFFSET: u64 = (1 << 44) - PAGE_SIZE;
+/// The most that one attempt at a call moves, so that the limits of a run hold during a large transfer.
+const STEP: u64 = 1 << 20;
 
 /// Whether the second and third arguments are a buffer, or an array of `iovec`.
 #[derive(Clone, Copy)]
@@ -47,6 +50,16 @@ impl Spans {
     fn moved(&self, is_pipe: bool) -> Reply {
         let moved = if self.ends_in_fault && is_pipe { page_down(self.total) } else { self.total };
         if self.ends_in_fault && moved == 0 { Err(EFAULT) } else { Ok(moved) }
+    }
+
+    /// The addresses and lengths that hold `count` bytes from the one at position `skipped` on.
+    fn window(&self, mut skipped: u64, mut count: u64) -> impl Iterator<Item = (u64, usize)> {
+        self.parts.iter().filter_map(move |&(address, length)| {
+            let start = skipped.min(length);
+            let taken = count.min(length - start);
+            (skipped, count) = (skipped - start, count - taken);
+            (taken > 0).then_some((address + start, taken as usize))
+        })
     }
 }
 
@@ -115,7 +128,7 @@ impl Call<'_, '_> {
         }
         require(!self.is_negative(&self.argument(3))?, EINVAL)?;
         require(!is_pipe(file), ESPIPE)?;
-        Ok(self.argument(3))
+        Ok((self.argument(3).to_term(64) + self.moved_before()).into())
     }
 
     /// The size of a file that has positions.
@@ -142,7 +155,6 @@ impl Call<'_, '_> {
     }
 
     fn peek(&self, file: &OpenFile, start: u64, count: u64) -> Reply<Bytes> {
-        affordable(count, "at once")?;
         Ok(match (&self.kernel().files.current(file.entry.node()).body, &file.snapshot) {
             (Body::File(content), _) => content.read(start, count)?,
             (_, Snapshot::Text(text)) => text.slice(start as usize..(start + count) as usize),
@@ -168,32 +180,43 @@ impl Call<'_, '_> {
         }
     }
 
+    /// Writes `bytes` to `spans`, from position `skipped` on.
+    fn scatter(&mut self, spans: &Spans, skipped: u64, bytes: &Bytes) -> Reply<()> {
+        let mut done = 0;
+        for (address, length) in spans.window(skipped, bytes.len() as u64) {
+            let part = (length < bytes.len()).then(|| bytes.slice(done..done + length));
+            self.store(address, part.as_ref().unwrap_or(bytes))?;
+            done += length;
+        }
+        Ok(())
+    }
+
+    fn gather(&self, spans: &Spans, skipped: u64, count: u64) -> Reply<Bytes> {
+        let mut parts = spans.window(skipped, count).map(|(address, length)| self.machine.memory.read(address, length));
+        let mut bytes = parts.next().transpose()?.unwrap_or_default();
+        parts.try_for_each(|part| part.map(|part| bytes.append(&part)))?;
+        Ok(bytes)
+    }
+
     pub(super) fn read(&mut self, kind: Buffers, offset: Offset) -> Reply {
         let (number, file) = self.file(0)?;
         let position = self.position(&file, offset)?;
         require(file.can_read(), EBADF)?;
-        let buffers = self.buffers(kind)?;
+        let (buffers, done) = (self.buffers(kind)?, self.moved_before());
         let (start, available) = self.readable(&file, &position)?;
         if available == 0 {
-            return self.read_nothing(&file, &buffers);
+            return self.read_nothing(&file, &buffers).map(|_| done);
         }
-        let spans = self.spans(&buffers, available, Access::Write)?;
-        let bytes = self.peek(&file, start, spans.total)?;
-        if let [(address, _)] = spans.parts[..] {
-            self.store(address, &bytes)?;
-        } else {
-            let mut done = 0;
-            for &(address, length) in &spans.parts {
-                self.store(address, &bytes.slice(done..done + length as usize))?;
-                done += length as usize;
-            }
-        }
-        let moved = spans.moved(is_pipe(&file))?;
-        self.consume(&file, moved);
+        let spans = self.spans(&buffers, (available + done).min(LARGEST_TRANSFER), Access::Write)?;
+        let step = spans.total.saturating_sub(done).min(STEP);
+        self.scatter(&spans, done, &self.peek(&file, start, step)?)?;
+        let total = spans.moved(is_pipe(&file))?;
+        let step = step.min(total.saturating_sub(done));
+        self.consume(&file, step);
         if offset == Offset::Current {
-            self.advance(number, &file, start, moved);
+            self.advance(number, &file, start, step);
         }
-        Ok(moved)
+        self.go_on(done + step, total)
     }
 
     /// The end of a file, unless it is a pipe that can still be written to.
@@ -203,7 +226,7 @@ impl Call<'_, '_> {
         {
             for (_, length) in buffers {
                 if self.reaches(length, 1)? {
-                    return if file.blocks() { self.wait_for_ever("for bytes in a pipe") } else { Err(EAGAIN) };
+                    return if file.blocks() { self.block_until_change("for bytes in a pipe") } else { Err(EAGAIN) };
                 }
             }
         }
@@ -224,65 +247,77 @@ impl Call<'_, '_> {
             }
             _ => {}
         }
-        let spans = self.spans(&buffers, MOST_BYTES + 1, Access::Read)?;
-        affordable(spans.total, "at once")?;
-        let mut parts = spans.parts.iter().map(|&(address, length)| self.machine.memory.read(address, length as usize));
-        let mut bytes = parts.next().transpose()?.unwrap_or_default();
-        parts.try_for_each(|part| part.map(|part| bytes.append(&part)))?;
+        let spans = self.spans(&buffers, LARGEST_TRANSFER, Access::Read)?;
         if spans.ends_in_fault {
             self.check_readers(&file)?;
-            bytes.resize(spans.moved(is_pipe(&file))? as usize);
         }
-        let (start, count) = self.put(&file, &position, bytes)?;
+        let (total, done) = (spans.moved(is_pipe(&file))?, self.moved_before());
+        let Some(step) = self.room(&file, done, total)? else { return self.wait_for_room(&file, done) };
+        let start = self.put(&file, &position, self.gather(&spans, done, step)?)?;
         if offset == Offset::Current {
-            self.advance(number, &file, start, count);
+            self.advance(number, &file, start, step);
         }
-        Ok(count)
+        self.go_on(done + step, total)
+    }
+
+    /// How many more of `total` bytes `file` takes now, or nothing if the writer has to wait.
+    fn room(&mut self, file: &OpenFile, done: u64, total: u64) -> Reply<Option<u64>> {
+        let left = total.saturating_sub(done);
+        match file.entry.node().body {
+            _ if left == 0 => {}
+            Body::Output(output) => affordable(self.kernel().outputs[output].most_bytes() + left, "of output")?,
+            Body::Pipe(pipe) => {
+                if let Err(failure) = self.check_readers(file) {
+                    return require(done > 0, failure).map(|()| None);
+                }
+                // Up to a page is written whole or not at all.
+                let room = self.kernel().pipes[pipe].room();
+                return Ok((left <= room || room > 0 && total > PAGE_SIZE).then_some(left.min(room)));
+            }
+            _ => {}
+        }
+        Ok(Some(left.min(STEP)))
+    }
+
+    fn wait_for_room(&mut self, file: &OpenFile, moved: u64) -> Reply {
+        if file.blocks() && self.has_readers(file) {
+            return self.block(Wait { moved, restarts: true, ..self.for_change("for room in a pipe") });
+        }
+        require(moved > 0, EAGAIN).map(|()| moved)
+    }
+
+    fn has_readers(&self, file: &OpenFile) -> bool {
+        let Body::Pipe(pipe) = file.entry.node().body else { return true };
+        self.kernel().open_files.ends_of(pipe).any(|end| end.can_read())
     }
 
     fn check_readers(&mut self, file: &OpenFile) -> Reply<()> {
-        if let Body::Pipe(pipe) = file.entry.node().body
-            && !self.kernel().open_files.ends_of(pipe).any(|end| end.can_read())
-        {
-            self.kernel_mut().process_mut().signals.send(signals::PIPE);
-            return Err(EPIPE);
-        }
-        Ok(())
+        if self.has_readers(file) { Ok(()) } else { Err(self.broken_pipe()) }
     }
 
-    /// Writes `bytes`, and returns where they went and how many were taken.
-    fn put(&mut self, file: &OpenFile, position: &Value, mut bytes: Bytes) -> Reply<(u64, u64)> {
-        let (node, count) = (file.entry.node(), bytes.len() as u64);
+    pub(super) fn broken_pipe(&mut self) -> Failure {
+        let kernel = self.kernel_mut();
+        kernel.send(kernel.process.id, Some(kernel.thread.id), kernel.own_signal(signals::PIPE, libc::SI_USER));
+        EPIPE
+    }
+
+    /// Writes `bytes`, for which there is room, and returns where they went.
+    fn put(&mut self, file: &OpenFile, position: &Value, bytes: Bytes) -> Reply {
+        let node = file.entry.node();
         match node.body {
-            _ if count == 0 => {}
-            Body::Output(output) => {
-                affordable(self.kernel().outputs[output].most_bytes() + count, "of output")?;
-                self.kernel_mut().outputs[output].push(Chunk { bytes, length: None });
-            }
-            Body::Pipe(pipe) => {
-                self.check_readers(file)?;
-                let taken = count.min(self.kernel().pipes[pipe].room());
-                if taken < count && file.blocks() {
-                    self.wait_for_ever("for room in a pipe")?;
-                }
-                // Up to a page is written whole or not at all.
-                require(taken == count || taken > 0 && count > PAGE_SIZE, EAGAIN)?;
-                bytes.resize(taken as usize);
-                self.kernel_mut().pipes[pipe].push(&bytes);
-                return Ok((0, taken));
-            }
+            _ if bytes.is_empty() => {}
+            Body::Output(output) => self.kernel_mut().outputs[output].push(Chunk { bytes, length: None }),
+            Body::Pipe(pipe) => self.kernel_mut().pipes[pipe].push(&bytes),
             Body::File(_) => {
-                let (size, now) = (self.size_of(file).unwrap_or(0), self.kernel().now());
-                let start = if file.flags & libc::O_APPEND != 0 { size } else { self.at_most(position, MOST_BYTES)? };
-                self.check_not_mapped(node)?;
-                let write = |content: &mut Bytes| content.write(start as usize, &bytes);
-                self.kernel_mut().files_mut().rewrite(node, size.max(start + count), now, write)?;
-                return Ok((start, count));
+                let (size, appends) = (self.size_of(file).unwrap_or(0), file.flags & libc::O_APPEND != 0);
+                let start = if appends { size } else { self.at_most(position, LARGEST_OFFSET)? };
+                require(start + bytes.len() as u64 <= LARGEST_OFFSET, EFBIG)?;
+                return self.machine.write_to_file(node, start, &bytes).map(|()| start);
             }
             Body::Device(Device::Full) => return Err(ENOSPC),
             _ => {}
         }
-        Ok((0, count))
+        Ok(0)
     }
 
     /// A position may stay symbolic. It matters only once something is read or written there.
@@ -332,20 +367,23 @@ impl Call<'_, '_> {
         require(sink.flags & libc::O_APPEND == 0 || is_pipe(&sink), EINVAL)?;
         require(matches!(source.entry.node().body, Body::File(_)), unsupported("a source that is no regular file"))?;
         let (start, available) = self.readable(&source, &source.position)?;
-        let count = self.at_most(&self.argument(count), available)?;
-        let (sink_start, count) = self.put(&sink, &sink.position, self.peek(&source, start, count)?)?;
-        self.advance(source_number, &source, start, count);
-        self.advance(sink_number, &sink, sink_start, count);
-        Ok(count)
+        let done = self.moved_before();
+        let total = self.at_most(&self.argument(count), (available + done).min(LARGEST_TRANSFER))?;
+        let Some(step) = self.room(&sink, done, total)? else { return self.wait_for_room(&sink, done) };
+        let sink_start = self.put(&sink, &sink.position, self.peek(&source, start, step)?)?;
+        self.advance(source_number, &source, start, step);
+        self.advance(sink_number, &sink, sink_start, step);
+        // A pipe gets what fits, and no more.
+        self.go_on(done + step, if matches!(sink.entry.node().body, Body::Pipe(_)) { 0 } else { total })
     }
 
     pub(super) fn getrandom(&mut self) -> Reply {
         let (flags, contradiction) = (self.int(2)? as u32, libc::GRND_RANDOM | libc::GRND_INSECURE);
         require(flags & !(libc::GRND_NONBLOCK | contradiction) == 0 && flags & contradiction != contradiction, EINVAL)?;
-        let spans = self.spans(&[(self.argument(0), self.argument(1))], MOST_BYTES + 1, Access::Write)?;
-        affordable(spans.total, "at once")?;
-        let bytes = self.kernel_mut().entropy.take(spans.total);
-        self.store(spans.parts.first().map(|&(address, _)| address), &bytes.into())?;
-        spans.moved(false)
+        let spans = self.spans(&[(self.argument(0), self.argument(1))], LARGEST_TRANSFER, Access::Write)?;
+        let (total, done) = (spans.moved(false)?, self.moved_before());
+        let bytes = Bytes::from(self.kernel_mut().entropy.take(total.saturating_sub(done).min(STEP)));
+        self.scatter(&spans, done, &bytes)?;
+        self.go_on(done + bytes.len() as u64, total)
     }
 }

@@ -1,16 +1,22 @@
-//! Waiting for descriptors and futexes. Nothing else runs, so what is not ready now never will be.
+//! Waiting for descriptors.
 
 use libc::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLRDNORM, POLLWRNORM};
 
-use super::time::UPTIME;
 use super::{Call, fields, words};
 use crate::linux::failure::*;
 use crate::linux::fs::{Body, timespec};
-use crate::linux::kernel::START_TIME;
+use crate::linux::tasks::Wait;
 use crate::memory::PAGE_SIZE;
 
 const READABLE: i16 = POLLIN | POLLRDNORM;
 const WRITABLE: i16 = POLLOUT | POLLWRNORM;
+
+/// How long a call waits for descriptors, and under which signal mask.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    pub deadline: Option<u64>,
+    pub mask: Option<u64>,
+}
 
 impl Call<'_, '_> {
     /// The events of `poll` that hold for a descriptor.
@@ -32,36 +38,48 @@ impl Call<'_, '_> {
         }
     }
 
-    fn wait(&mut self, timeout: Option<u64>, what: &str) -> Reply {
-        match timeout {
-            Some(duration) => self.sleep(duration),
-            None => self.wait_for_ever(what),
+    /// What a call does that has found no descriptor ready.
+    pub(super) fn wait_for_descriptor(&mut self, Patience { deadline, mask }: Patience) -> Reply {
+        if self.has_passed(deadline) {
+            return Ok(0);
         }
+        self.block(Wait { deadline, mask, ..self.for_change("for a descriptor") })
     }
 
-    /// Runs `check`, which waits if it finds nothing ready, with the timeout that an argument points to.
-    fn with_timeout(&mut self, index: usize, unit: u64, check: fn(&mut Self, Option<u64>) -> Reply) -> Reply {
+    /// Runs `check` with the timeout that an argument points to, and leaves there the time that is left.
+    fn with_timeout(
+        &mut self,
+        index: usize,
+        unit: u64,
+        mask: Option<u64>,
+        check: fn(&mut Self, Patience) -> Reply,
+    ) -> Reply {
         let address = self.optional(index)?;
         let timeout = address.map(|address| self.duration(address, unit)).transpose()?;
-        let ready = check(self, timeout)?;
-        if ready == 0 {
-            // Linux leaves there the time that is left, if it can.
-            _ = self.store(address, &words(&timespec(0)));
+        let deadline = self.deadline(timeout);
+        let result = check(self, Patience { deadline, mask });
+        if let (Ok(_) | Err(Failure::Errno(_)), Some(deadline)) = (&result, deadline) {
+            let [seconds, nanoseconds] = timespec(deadline.saturating_sub(self.kernel().elapsed));
+            _ = self.store(address, &words(&[seconds, nanoseconds / unit]));
         }
-        Ok(ready)
+        result
+    }
+
+    /// The deadline for an argument that counts milliseconds, and is negative for none.
+    pub(super) fn deadline_in(&mut self, index: usize) -> Reply<Option<u64>> {
+        let milliseconds = self.at_most(&self.argument(index).truncate(32), 1 << 31)?;
+        Ok(self.deadline((milliseconds < 1 << 31).then_some(milliseconds * 1_000_000)))
     }
 
     pub(super) fn poll(&mut self) -> Reply {
-        let milliseconds = self.at_most(&self.argument(2).truncate(32), 1 << 31)?;
-        self.poll_for((milliseconds < 1 << 31).then_some(milliseconds * 1_000_000))
+        self.deadline_in(2).and_then(|deadline| self.poll_for(Patience { deadline, mask: None }))
     }
 
     pub(super) fn ppoll(&mut self) -> Reply {
-        require(self.optional(3)?.is_none(), unsupported("a signal mask"))?;
-        self.with_timeout(2, 1, Self::poll_for)
+        self.optional_set(3, 4).and_then(|mask| self.with_timeout(2, 1, mask, Self::poll_for))
     }
 
-    fn poll_for(&mut self, timeout: Option<u64>) -> Reply {
+    fn poll_for(&mut self, patience: Patience) -> Reply {
         let limit = self.kernel().most_descriptors() as u64;
         let (table, count) = (self.pointer(0)?, self.at_most(&self.argument(1).truncate(32), limit + 1)?);
         require(count <= limit, EINVAL)?;
@@ -80,22 +98,23 @@ impl Call<'_, '_> {
             self.store(table + 8 * index + 6, &fields(&[(events as u64, 2)]))?;
         }
         match answers.iter().filter(|&&events| events != 0).count() {
-            0 => self.wait(timeout, "for a descriptor"),
+            0 => self.wait_for_descriptor(patience),
             ready => Ok(ready as u64),
         }
     }
 
     /// The fraction of the timeout counts in `unit` nanoseconds.
-    pub(super) fn select(&mut self, unit: u64) -> Reply {
-        self.with_timeout(4, unit, Self::select_for)
+    pub(super) fn select(&mut self, unit: u64, mask: Option<u64>) -> Reply {
+        self.with_timeout(4, unit, mask, Self::select_for)
     }
 
     pub(super) fn pselect(&mut self) -> Reply {
-        require(self.optional_words(5)?.is_none_or(|[mask]| mask == 0), unsupported("a signal mask"))?;
-        self.select(1)
+        let set = self.optional_words(5)?.filter(|&[address, _]| address != 0);
+        let mask = set.map(|[address, size]| self.signal_set(address, size)).transpose()?;
+        self.select(1, mask)
     }
 
-    fn select_for(&mut self, timeout: Option<u64>) -> Reply {
+    fn select_for(&mut self, patience: Patience) -> Reply {
         let count = self.int(0)?;
         require(count >= 0, EINVAL)?;
         // Linux looks no further than its table of descriptors reaches.
@@ -115,32 +134,11 @@ impl Call<'_, '_> {
                 answers.push((address, ready));
             }
         }
-        for &(address, ready) in &answers {
-            self.store(address, &words(&[ready]))?;
+        let total = answers.iter().map(|(_, ready)| u64::from(ready.count_ones())).sum();
+        if total == 0 {
+            self.wait_for_descriptor(patience)?;
         }
-        match answers.iter().map(|(_, ready)| u64::from(ready.count_ones())).sum() {
-            0 => self.wait(timeout, "for a descriptor"),
-            ready => Ok(ready),
-        }
-    }
-
-    pub(super) fn futex(&mut self) -> Reply {
-        let operation = self.int(1)?;
-        let command = operation & !(libc::FUTEX_PRIVATE_FLAG | libc::FUTEX_CLOCK_REALTIME);
-        let has_bitset = matches!(command, libc::FUTEX_WAIT_BITSET | libc::FUTEX_WAKE_BITSET);
-        let is_known = has_bitset || matches!(command, libc::FUTEX_WAIT | libc::FUTEX_WAKE);
-        require(is_known, unsupported(format_args!("operation {command}")))?;
-        require(!has_bitset || self.reaches(&self.argument(5).truncate(32), 1)?, EINVAL)?;
-        require(!self.reaches(&self.argument(0).truncate(2), 1)?, EINVAL)?;
-        if matches!(command, libc::FUTEX_WAKE | libc::FUTEX_WAKE_BITSET) {
-            return Ok(0);
-        }
-        let start = if operation & libc::FUTEX_CLOCK_REALTIME != 0 { START_TIME } else { UPTIME };
-        let time = self.optional(3)?.map(|address| self.duration(address, 1)).transpose()?;
-        let address = self.pointer(0)?;
-        let current = self.machine.memory.load(address, 4)?.to_term(32);
-        require(self.branch(&current.equals(self.argument(2).to_term(32)))?, EAGAIN)?;
-        self.wait(time.map(|time| if has_bitset { self.time_until(time, start) } else { time }), "on a futex")?;
-        Err(ETIMEDOUT)
+        answers.iter().try_for_each(|&(address, ready)| self.store(address, &words(&[ready])).map(drop))?;
+        Ok(total)
     }
 }
