@@ -1,22 +1,23 @@
 //! The last stage: Boolector, on a thread of its own.
 //!
 //! Boolector recurses on deep terms and cannot be interrupted while it rewrites or bit-blasts. So it gets a thread with
-//! a large stack, and a query that runs out of time is left behind there. That thread ends as soon as Boolector looks
-//! at its clock.
+//! a large stack, and a query that runs out of time is left behind there. That thread ends as soon as Boolector asks
+//! whether to go on.
 
 // Nothing of it is called from Rust, but Boolector needs it linked.
 extern crate cadical;
 
 mod lower;
+mod stoppable;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use boolector::Btor;
 use boolector::option::{BtorOption, ModelGen};
 pub(super) use lower::gates;
+use stoppable::with_stoppable;
 
 use super::problem::{Problem, Verdict};
 
@@ -33,14 +34,8 @@ pub(super) struct Backend(Option<Worker>);
 struct Worker {
     problems: Sender<Problem>,
     verdicts: Receiver<Option<Verdict>>,
-    control: Arc<Control>,
-}
-
-/// How a worker's thread is told to stop.
-#[derive(Default)]
-struct Control {
-    abandoned: AtomicBool,
-    running: Mutex<Option<Arc<Btor>>>,
+    /// Tells the thread to stop.
+    abandoned: Arc<AtomicBool>,
 }
 
 impl Backend {
@@ -68,38 +63,26 @@ impl Worker {
     fn start() -> Option<Self> {
         let (problems, inbox) = channel();
         let (outbox, verdicts) = channel();
-        let control = Arc::new(Control::default());
-        let theirs = control.clone();
-        let serve = move || inbox.iter().for_each(|problem| theirs.serve(&problem, &outbox));
+        let abandoned = Arc::<AtomicBool>::default();
+        let theirs = abandoned.clone();
+        let serve = move || inbox.iter().for_each(|problem| serve(&problem, &theirs, &outbox));
         std::thread::Builder::new().name("boolector".into()).stack_size(STACK_BYTES).spawn(serve).ok()?;
-        Some(Self { problems, verdicts, control })
+        Some(Self { problems, verdicts, abandoned })
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.control.abandoned.store(true, Ordering::Relaxed);
-        if let Some(btor) = &*self.control.running() {
-            // Boolector keeps asking whether its time is up, and the binding guards that time with a lock.
-            btor.set_opt(BtorOption::SolverTimeout(Some(Duration::ZERO)));
-        }
+        self.abandoned.store(true, Ordering::Relaxed);
     }
 }
 
-impl Control {
-    fn running(&self) -> MutexGuard<'_, Option<Arc<Btor>>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn serve(&self, problem: &Problem, outbox: &Sender<Option<Verdict>>) {
-        // Instances are not reused: one that has seen unrelated queries gets many times slower.
-        let btor = Arc::new(Btor::new());
+fn serve(problem: &Problem, abandoned: &AtomicBool, outbox: &Sender<Option<Verdict>>) {
+    // Instances are not reused: one that has seen unrelated queries gets many times slower.
+    with_stoppable(abandoned, |btor| {
         btor.set_opt(BtorOption::ModelGen(ModelGen::Asserted));
-        btor.set_opt(BtorOption::SolverTimeout(Some(Duration::MAX)));
-        *self.running() = Some(btor.clone());
-        _ = outbox.send(lower::solve(&btor, problem, &self.abandoned));
-        *self.running() = None;
-    }
+        _ = outbox.send(lower::solve(btor, problem, abandoned));
+    });
 }
 
 #[cfg(test)]
