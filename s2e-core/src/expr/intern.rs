@@ -229,6 +229,10 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
+        // The process ends with its first thread, and freeing millions of nodes would only delay that.
+        if rustix::thread::gettid() == rustix::process::getpid() {
+            return std::mem::forget(std::mem::take(&mut self.entries));
+        }
         for term in self.entries.drain(..).rev().filter_map(|entry| entry.term) {
             // A term that another thread-local still holds would be freed by recursion, so it is leaked.
             if Rc::strong_count(&term.0) > 1 {
