@@ -1,5 +1,7 @@
 //! What a program has written to an output. Paths share all that they wrote before they forked.
 
+use std::borrow::Cow;
+
 use crate::expr::{Model, Term};
 use crate::memory::Bytes;
 
@@ -15,11 +17,18 @@ pub struct Chunk {
 impl Chunk {
     /// What it holds for the input in `model`.
     pub fn eval(&self, model: &Model) -> Vec<u8> {
+        self.piece(model).into_owned()
+    }
+
+    fn piece(&self, model: &Model) -> Cow<'_, [u8]> {
+        if let (Some(concrete), None) = (self.bytes.as_concrete(), &self.length) {
+            return concrete.into();
+        }
         let mut bytes = self.bytes.eval(model);
         if let Some(length) = &self.length {
             bytes.truncate(model.eval(length) as usize);
         }
-        bytes
+        bytes.into()
     }
 }
 
@@ -33,27 +42,14 @@ pub struct Stream {
 impl Stream {
     /// What it holds for the input in `model`.
     pub fn eval(&self, model: &Model) -> Vec<u8> {
-        self.eval_start(model, usize::MAX)
+        let mut bytes = Vec::with_capacity(self.most_bytes as usize);
+        self.pieces(model).for_each(|piece| bytes.extend_from_slice(&piece));
+        bytes
     }
 
-    /// The first `most` bytes of [`eval`](Self::eval).
-    pub fn eval_start(&self, model: &Model, most: usize) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        match self.newest_first.first() {
-            None => {}
-            Some(only) if self.chunk_count() == 1 => bytes = only.eval(model),
-            Some(_) => {
-                bytes.reserve_exact(most.min(self.most_bytes as usize));
-                for chunk in self.chunks_from(0) {
-                    if bytes.len() >= most {
-                        break;
-                    }
-                    bytes.extend(chunk.eval(model));
-                }
-            }
-        }
-        bytes.truncate(most);
-        bytes
+    /// The bytes of [`eval`](Self::eval) a chunk at a time, for an output that is too large to copy.
+    pub fn pieces(&self, model: &Model) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        self.chunks_from(0).into_iter().map(|chunk| chunk.piece(model))
     }
 
     /// The number of chunks.

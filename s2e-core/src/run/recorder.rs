@@ -1,5 +1,6 @@
 //! Turns finished paths into tests, crashes and a summary.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
@@ -8,6 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::crashes::Crashes;
+use super::test::Pieces;
 use super::writer::Writer;
 use super::{FORMAT, RunError, Summary, Test, TestOutcome};
 use crate::ending::{Outcome, StopReason};
@@ -38,7 +40,7 @@ impl Recorder {
         self.writer.folder()
     }
 
-    /// A test that the summary names, which is the one that was found or the first of a crash.
+    /// A test that the summary names, which is the one that was found or the first of a crash. It lacks its outputs.
     pub fn highlight(&self, id: u64) -> Option<&Test> {
         self.highlights.get(&id)
     }
@@ -84,9 +86,11 @@ impl Recorder {
         };
         let is_stopped = matches!(outcome, TestOutcome::Stopped { .. });
         let most_output = if is_stopped { MOST_OUTPUT_OF_A_STOPPED_PATH } else { usize::MAX };
-        let test = Test::new(id, outcome, path.state().test_case_within(most_output));
+        let test = Test::new(id, outcome, path.state().test_case_without_output());
+        let (machine, model) = (&path.state().machine, path.state().model());
+        let outputs = [machine.stdout(), machine.stderr()].map(|output| cut(output.pieces(model), most_output));
 
-        self.writer.add_test(&test)?;
+        self.writer.add_test(&test, outputs)?;
         if let Some(crash) = new_crash {
             self.writer.add_crash(&test, crash)?;
         }
@@ -124,6 +128,18 @@ impl Recorder {
             plugins: engine.plugin_summaries(),
         }
     }
+}
+
+/// The first `room` bytes of `pieces`.
+fn cut<'a>(mut pieces: impl Iterator<Item = Cow<'a, [u8]>>, mut room: usize) -> impl Pieces {
+    std::iter::from_fn(move || {
+        let mut piece = (room > 0).then(|| pieces.next())??;
+        if piece.len() > room {
+            piece = piece[..room].to_vec().into();
+        }
+        room -= piece.len();
+        Some(piece)
+    })
 }
 
 fn peak_memory_kib() -> Option<u64> {

@@ -122,6 +122,11 @@ impl TryFrom<String> for Hex {
     }
 }
 
+/// Bytes that come a piece at a time.
+pub(super) trait Pieces: IntoIterator<Item: AsRef<[u8]>> {}
+
+impl<P: IntoIterator<Item: AsRef<[u8]>>> Pieces for P {}
+
 impl Test {
     pub(super) fn new(id: u64, outcome: TestOutcome, case: TestCase) -> Self {
         let file = |(path, content): (PathBuf, _)| (path.to_string_lossy().into_owned(), Hex(content));
@@ -138,19 +143,22 @@ impl Test {
         }
     }
 
-    /// Writes the test's line. This is written out by hand because a path can cost less than serde's escaping of it.
-    pub(super) fn write_line(&self, out: &mut impl Write) -> io::Result<()> {
+    /// Writes the test's line, with the pieces of `outputs` in place of its own, since they can be too large to copy.
+    ///
+    /// This is written out by hand because a path can cost less than serde's escaping of it.
+    pub(super) fn write_line(&self, outputs: [impl Pieces; 2], out: &mut impl Write) -> io::Result<()> {
         json(out, b"{\"id\":", &self.id)?;
         json(out, b",\"outcome\":", &self.outcome)?;
-        hex(out, b",\"stdin\":", &self.stdin)?;
+        hex(out, b",\"stdin\":", [&self.stdin.0])?;
         out.write_all(b",\"args\":[")?;
         for (index, arg) in self.args.iter().enumerate() {
-            hex(out, separator(index), arg)?;
+            hex(out, separator(index), [&arg.0])?;
         }
         out.write_all(b"],\"files\":{")?;
         members(out, &self.files)?;
-        hex(out, b"},\"stdout\":", &self.stdout)?;
-        hex(out, b",\"stderr\":", &self.stderr)?;
+        let [stdout, stderr] = outputs;
+        hex(out, b"},\"stdout\":", stdout)?;
+        hex(out, b",\"stderr\":", stderr)?;
         if !self.variables.is_empty() {
             out.write_all(b",\"variables\":{")?;
             members(out, &self.variables)?;
@@ -177,7 +185,7 @@ fn with_distinct_names(variables: Vec<(String, Vec<u8>)>) -> BTreeMap<String, He
 fn members(out: &mut impl Write, object: &BTreeMap<String, Hex>) -> io::Result<()> {
     object.iter().enumerate().try_for_each(|(index, (name, content))| {
         json(out, separator(index), name)?;
-        hex(out, b":", content)
+        hex(out, b":", [&content.0])
     })
 }
 
@@ -192,12 +200,18 @@ fn json(out: &mut impl Write, prefix: &[u8], value: &impl Serialize) -> io::Resu
 }
 
 #[inline]
-fn hex(out: &mut impl Write, prefix: &[u8], bytes: &Hex) -> io::Result<()> {
+fn hex(out: &mut impl Write, prefix: &[u8], pieces: impl Pieces) -> io::Result<()> {
     const DIGITS: &[u8; 16] = b"0123456789abcdef";
     out.write_all(prefix)?;
     out.write_all(b"\"")?;
-    for &byte in &bytes.0 {
-        out.write_all(&[DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]])?;
+    let mut pairs = [[0; 2]; 64];
+    for piece in pieces {
+        for bytes in piece.as_ref().chunks(pairs.len()) {
+            for (pair, byte) in pairs.iter_mut().zip(bytes) {
+                *pair = [DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]];
+            }
+            out.write_all(pairs[..bytes.len()].as_flattened())?;
+        }
     }
     out.write_all(b"\"")
 }
@@ -208,7 +222,7 @@ mod tests {
 
     fn line(test: &Test) -> String {
         let mut line = Vec::new();
-        test.write_line(&mut line).unwrap();
+        test.write_line([test.stdout.0.chunks(2), test.stderr.0.chunks(2)], &mut line).unwrap();
         String::from_utf8(line).unwrap()
     }
 

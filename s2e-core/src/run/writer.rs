@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::folder::{CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, test_file};
 use super::journal::Journal;
+use super::test::Pieces;
 use super::{Crash, Inert, Manifest, RunError, Test};
 
 const LAST_RUN: &str = "s2e-last";
@@ -41,9 +42,9 @@ impl Writer {
         &self.folder
     }
 
-    pub(super) fn add_test(&mut self, test: &Test) -> Result<(), RunError> {
+    pub(super) fn add_test(&mut self, test: &Test, outputs: [impl Pieces; 2]) -> Result<(), RunError> {
         self.link();
-        test.write_line(&mut *self.tests.lock()).map_err(|error| self.tests_failed(error))
+        test.write_line(outputs, &mut *self.tests.lock()).map_err(|error| self.tests_failed(error))
     }
 
     pub(super) fn add_to_corpus(&self, test: &Test) -> Result<(), RunError> {

@@ -261,16 +261,15 @@ impl State {
 
     /// The path's own input, and the output that it has given so far.
     pub fn test_case(&self) -> TestCase {
-        self.test_case_within(usize::MAX)
+        let [stdout, stderr] = [self.machine.stdout(), self.machine.stderr()].map(|output| output.eval(self.model()));
+        TestCase { stdout, stderr, ..self.test_case_without_output() }
     }
 
-    /// [`test_case`](Self::test_case) with only the first `most_output` bytes of each output.
-    pub(crate) fn test_case_within(&self, most_output: usize) -> TestCase {
-        let (model, outputs) = (self.model(), [self.machine.stdout(), self.machine.stderr()]);
-        let [stdout, stderr] = outputs.map(|output| output.eval_start(model, most_output));
+    pub(crate) fn test_case_without_output(&self) -> TestCase {
+        let model = self.model();
         let variables = self.named().iter().map(|named| (named.name.clone(), named.bytes.eval(model))).collect();
         let is_unreplayable = self.annex_says(|annex| annex.is_unreplayable);
-        TestCase { stdout, stderr, variables, is_unreplayable, ..self.input.test_case(model) }
+        TestCase { variables, is_unreplayable, ..self.input.test_case(model) }
     }
 
     /// The path's own value of each symbolic input and each named variable, under the names that S2E would give them.
