@@ -11,6 +11,11 @@ const PRINT_ARGS: &str = r#"int main(int argc, char **argv) {
 }"#;
 
 #[test]
+fn a_symbolic_file_is_given_once_however_it_is_spelled() {
+    Shell::new().run("--sym-file x:1 --sym-file ./x:2", "cat").exits(2).says("given twice");
+}
+
+#[test]
 fn stdin_is_16_symbolic_bytes_by_default() {
     let (shell, program) = (Shell::new(), reading("return n;"));
     shell.run("", &program).exits(0).says("16 symbolic bytes");

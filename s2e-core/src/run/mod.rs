@@ -44,7 +44,7 @@ use writer::Writer;
 
 use crate::ending::StopReason;
 use crate::plugin::{Json, Plugin};
-use crate::{Executor, Program, Shortfall, Statistics, Step};
+use crate::{Executor, Limits, Program, Shortfall, Statistics, Step};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -111,6 +111,8 @@ impl Run {
         let started = Instant::now();
         let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
         let executor = plugins.into_iter().fold(config.executor(&program)?, Executor::boxed_plugin);
+        let timeout = config.limits.timeout.map(|time| time.saturating_sub(started.elapsed()));
+        let executor = executor.limits(Limits { timeout, ..config.limits });
         let recorder = Recorder::new(Writer::create(Manifest::new(config, &program)?)?, started);
         Ok(Self { executor: executor.plugin_folder(recorder.folder()), recorder })
     }
@@ -152,7 +154,7 @@ impl Run {
         result.map(|()| summary)
     }
 
-    /// A test that the summary names, which is the one that was found or the first of a crash.
+    /// A test that the summary names, which is the one that was found or the first of a crash. It lacks its outputs.
     pub fn highlight(&self, id: u64) -> Option<&Test> {
         self.recorder.highlight(id)
     }

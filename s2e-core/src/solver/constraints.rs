@@ -80,6 +80,11 @@ impl Constraints {
         }
     }
 
+    /// Keeps a variable of one byte among `values`, where the model must have it. It costs less than a condition does.
+    pub(crate) fn confine(&mut self, variable: &Term, values: ByteSet) {
+        self.restrict_byte(ByteId::new(variable.as_variable().expect("it is a variable"), 0), values);
+    }
+
     /// Adds a condition, with a model that satisfies it and all the others, as [`Solver::check`](super::Solver::check)
     /// returns.
     pub fn add_with(&mut self, condition: &Term, model: Model) {

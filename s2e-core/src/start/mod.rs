@@ -2,13 +2,16 @@
 
 mod inside;
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::error::Error;
 use crate::expr::Term;
+use crate::expr::byte_set::ByteSet;
 use crate::linux::{Launch, Location, Machine, Program};
 use crate::memory::Bytes;
 use crate::path::Path;
@@ -197,10 +200,11 @@ impl Start {
         if self.env.iter().any(|(key, value)| key.contains(&b'=') || key.contains(&0) || value.contains(&0)) {
             return Err("an environment variable cannot hold a zero byte, or `=` in its name".into());
         }
-        let is_repeated =
-            |&position: &usize| self.files[..position].iter().any(|file| file.0 == self.files[position].0);
-        if let Some(position) = (0..self.files.len()).find(is_repeated) {
-            return Err(format!("the symbolic file {:?} is given twice", self.files[position].0));
+        let in_full =
+            |path: &PathBuf| std::fs::canonicalize(path).or(std::path::absolute(path)).unwrap_or(path.clone());
+        let mut seen = BTreeSet::new();
+        if let Some((path, _)) = self.files.iter().find(|(path, _)| !seen.insert(in_full(path))) {
+            return Err(format!("the symbolic file {path:?} is given twice"));
         }
         if starts > MOST_STARTS {
             return Err(format!("the number of arguments can be chosen in more than {MOST_STARTS} ways"));
@@ -212,7 +216,7 @@ impl Start {
     }
 
     fn build_one(&self, args: &[&Source]) -> Result<State, Error> {
-        let mut maker = ByteMaker { path: Path::default(), count: 0, charset: self.charset };
+        let mut maker = ByteMaker::new(self.charset);
         let mut input = Input {
             program: Some(self.program.clone()),
             stdin: maker.bytes(&self.stdin, false),
@@ -250,9 +254,17 @@ struct ByteMaker {
     path: Path,
     count: u32,
     charset: Charset,
+    allowed: ByteSet,
+    /// The open arguments that lie in a row from the one that was opened last. All their bytes are symbolic.
+    opened: Range<u64>,
 }
 
 impl ByteMaker {
+    fn new(charset: Charset) -> Self {
+        let allowed = (0..=255).filter(|&byte| charset.contains(byte)).collect();
+        Self { path: Path::default(), count: 0, charset, allowed, opened: 0..0 }
+    }
+
     fn variable(&mut self, initial: u8) -> Term {
         self.path.constraints_mut().prefer(self.count, initial.into());
         self.count += 1;
@@ -261,10 +273,8 @@ impl ByteMaker {
 
     fn restricted(&mut self, nonzero: bool) -> Value {
         let byte = self.variable(self.charset.filler());
-        self.path.constraints_mut().add(&self.charset.admits(&byte));
-        if nonzero {
-            self.path.constraints_mut().add(&byte.not_equals(0));
-        }
+        let allowed = if nonzero { self.allowed & ByteSet::range(1, 255) } else { self.allowed };
+        self.path.constraints_mut().confine(&byte, allowed);
         byte.into()
     }
 
@@ -289,7 +299,9 @@ impl ByteMaker {
 
     /// Lets `argv[position]`, which holds `text`, have any length up to that of `text`.
     fn open(&mut self, machine: &mut Machine, position: usize, text: &mut Bytes) -> OpenArgument {
-        let end = machine.argument_addresses()[position] + text.len() as u64;
+        let start = machine.argument_addresses()[position];
+        let end = start + text.len() as u64;
+        self.opened = start..if self.opened.start == end + 1 { self.opened.end } else { end + 1 };
         let terminator = self.variable(0);
         text.push(terminator.clone(), 1);
         machine.memory.store(end, 1, terminator).expect("the arguments lie on the stack");
@@ -299,15 +311,14 @@ impl ByteMaker {
 
         // The charset holds exactly once the length is known. Until then a byte may also be one of those that follow.
         if self.charset != Charset::Any {
-            let mut others = vec![0];
-            let beyond = (end + 1..).map_while(|address| machine.memory.load(address, 1).ok());
-            others.extend(beyond.filter_map(|byte| byte.as_concrete()).take(following.len()));
-            others.sort_unstable();
-            others.dedup();
-            for byte in &bytes {
-                let is_other = Term::any(others.iter().map(|&other| byte.equals(other)));
-                self.path.constraints_mut().add(&(self.charset.admits(byte) | is_other));
-            }
+            let mut allowed = self.allowed;
+            allowed.insert(0);
+            let beyond = (self.opened.end..).map_while(|address| machine.memory.load(address, 1).ok());
+            beyond
+                .filter_map(|byte| byte.as_concrete())
+                .take(following.len())
+                .for_each(|byte| allowed.insert(byte as u8));
+            bytes.iter().for_each(|byte| self.path.constraints_mut().confine(byte, allowed));
         }
         OpenArgument { bytes, following, charset: self.charset }
     }
