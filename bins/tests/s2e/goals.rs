@@ -44,6 +44,23 @@ fn every_kind_of_goal_gives_the_winning_input() {
 }
 
 #[test]
+fn a_goal_is_met_in_the_copies_that_an_optimiser_makes_of_a_function() {
+    let text = r#"void inlined(void) { puts("inlined"); }
+        __attribute__((noinline)) static void cloned(int x, int unused) { printf("%d", x); }
+        int main(int argc, char **argv) {
+            int c = getchar();
+            if (c == 'i') inlined();
+            if (c == 'c') cloned(1, argc);
+        }"#;
+    let (shell, program) = (Shell::new(), program_with("cc -O2 -g -w", text));
+    shell.run("--sym-stdin 1 --find inlined", &program).exits(0).says(r#"stdin: "i""#);
+    shell.run("--sym-stdin 1 --find cloned", &program).exits(0).says(r#"stdin: "c""#);
+    shell.run("--sym-stdin 1 --avoid inlined --avoid cloned", &program).exits(0);
+    assert_eq!(shell.tests().len(), 1);
+    shell.run("--sym-stdin 1 --find inlined", &program_with("cc -O2 -w", text)).exits(3).says("debug information");
+}
+
+#[test]
 fn a_goal_can_be_in_a_library() {
     let library = program_with("cc -shared -fPIC", "void inside(void) {}");
     let text = "int main() { if (getchar() == 'k') inside(); }";

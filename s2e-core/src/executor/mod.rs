@@ -25,9 +25,9 @@ use crate::account::{Shortfall, Statistics};
 use crate::ending::{Outcome, StopReason};
 use crate::error::Error;
 use crate::explore::{Explorer, Searcher, Strategy};
-use crate::linux::Location;
+use crate::linux::{Location, Machine, Program};
 use crate::path::Interrupt;
-use crate::plugin::{Actor, Context, Plugin, Target, Verdict};
+use crate::plugin::{Action, Actor, Context, Plugin, Target, Verdict};
 use crate::state::State;
 
 /// What one call of [`Executor::step`] did.
@@ -127,15 +127,24 @@ impl Executor {
         location: impl Into<Location>,
         action: impl FnMut(&mut Context) -> Result<Verdict, Interrupt> + 'static,
     ) -> Result<Self, Error> {
-        let (location, engine) = (location.into(), self.explorer.system_mut());
-        if let Some(program) = self.first.as_ref().and_then(|state| state.input.program.as_ref()) {
+        let location = location.into();
+        if let Some(program) = self.program() {
             program.check(&location)?;
         }
-        engine.hooks.add(Target::Location(location), Actor::User, Box::new(action));
+        self.add_hook(Target::Location(location), Box::new(action));
+        Ok(self)
+    }
+
+    fn program(&self) -> Option<&Program> {
+        self.first.as_ref()?.input.program.as_ref()
+    }
+
+    fn add_hook(&mut self, target: Target, action: Action) {
+        let engine = self.explorer.system_mut();
+        engine.hooks.add(target, Actor::User, action);
         if let Some(state) = self.first.as_ref().filter(|state| state.instructions() > 0) {
             engine.hooks.bind_late(state, &mut engine.runner);
         }
-        Ok(self)
     }
 
     /// Makes the function at `location` return `value` at once.
@@ -157,11 +166,26 @@ impl Executor {
     fn add_goal(mut self, goal: Goal, reason: StopReason) -> Result<Self, Error> {
         let goals = &mut self.explorer.system_mut().goals;
         match goal {
-            Goal::Reach(location) => return self.hook(location, move |_| Err(Outcome::Stopped(reason).into())),
+            Goal::Reach(location) => return self.stop_at(location, reason),
             Goal::Exit(code) => goals.exits.push((code, reason)),
             Goal::Output(text) if text.is_empty() => return Err(Error::Input("the text to look for is empty".into())),
             Goal::Output(text) => goals.outputs.push((text, reason)),
         }
+        Ok(self)
+    }
+
+    fn stop_at(mut self, location: Location, reason: StopReason) -> Result<Self, Error> {
+        let stop = move |_: &mut Context| Err(Outcome::Stopped(reason).into());
+        let copies = self.program().map(|program| location.copies_in(program)).unwrap_or_default();
+        if copies.is_empty() {
+            return self.hook(location, stop);
+        }
+        let own = self.program().map(|program| program.module().clone());
+        let sites = move |machine: &Machine| {
+            let copies = if machine.modules().first() == own.as_ref() { &copies[..] } else { &[] };
+            [&machine.resolve(&location), copies].concat()
+        };
+        self.add_hook(Target::Found(Box::new(sites)), Box::new(stop));
         Ok(self)
     }
 

@@ -131,6 +131,14 @@ impl Location {
         }
     }
 
+    /// For a function, where the optimiser's copies of it start in `program`. They need not take its arguments or have
+    /// a return address, so they serve only to tell that a path has got to the function.
+    pub(crate) fn copies_in(&self, program: &Program) -> Vec<Site> {
+        let (Self::Symbol(name), module) = (self, program.module()) else { return Vec::new() };
+        let copies = module.image.copies().named(name).into_iter();
+        copies.map(|copy| Site { address: module.at_run_time(copy.address), is_ifunc_resolver: false }).collect()
+    }
+
     /// Its sites among `modules`, of which the first is the program.
     pub(super) fn sites(&self, modules: &[Module]) -> Vec<Site> {
         let code = |module: &Module, address: u64| {

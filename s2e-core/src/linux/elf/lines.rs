@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Image;
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
+pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// From its address up to the next row's, the code comes from one line.
 pub(in crate::linux) struct Row {
@@ -30,18 +30,12 @@ pub(in crate::linux) struct Lines {
 impl Lines {
     /// Takes what can be read, and leaves out any unit that is corrupt.
     pub(super) fn read(image: &Image) -> Self {
-        let load = |id: gimli::SectionId| image.section(id.name()).map_or(Cow::default(), |(_, bytes)| bytes);
-        let Ok(sections) = DwarfSections::load(|id| Ok::<_, Infallible>(load(id)));
-        let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
-        let (mut lines, mut sequences) = (Self::default(), Vec::new());
-        let (mut units, mut seen) = (dwarf.units(), rustc_hash::FxHashSet::default());
-        while let Ok(Some(header)) = units.next() {
-            if let Ok(unit) = dwarf.unit(header)
-                && unit.line_program.as_ref().is_some_and(|program| seen.insert(program.header().offset().0))
-            {
-                _ = lines.read_unit(unit.unit_ref(&dwarf), &mut sequences);
+        let (mut lines, mut sequences, mut seen) = (Self::default(), Vec::new(), rustc_hash::FxHashSet::default());
+        for_each_unit(image, |unit| {
+            if unit.line_program.as_ref().is_some_and(|program| seen.insert(program.header().offset().0)) {
+                _ = lines.read_unit(unit, &mut sequences);
             }
-        }
+        });
         // The linker leaves the rows of discarded functions behind, with addresses that start at zero.
         sequences.retain(|rows| rows[0].address != 0 && image.has_code_at(rows[0].address));
         sequences.sort_by_key(|rows| rows[0].address);
@@ -88,6 +82,19 @@ impl Lines {
         let suffix: PathBuf = tidy(suffix).components().skip_while(|part| *part == Component::ParentDir).collect();
         let is_meant: Vec<bool> = self.files.iter().map(|file| file.ends_with(&suffix)).collect();
         self.rows.iter().filter(move |row| row.line != 0 && is_meant[row.file as usize])
+    }
+}
+
+/// Visits the units of debug information that can be read.
+pub(super) fn for_each_unit(image: &Image, mut visit: impl FnMut(gimli::UnitRef<Reader>)) {
+    let load = |id: gimli::SectionId| image.section(id.name()).map_or(Cow::default(), |(_, bytes)| bytes);
+    let Ok(sections) = DwarfSections::load(|id| Ok::<_, Infallible>(load(id)));
+    let dwarf = sections.borrow(|bytes| EndianSlice::new(bytes, LittleEndian));
+    let mut units = dwarf.units();
+    while let Ok(Some(header)) = units.next() {
+        if let Ok(unit) = dwarf.unit(header) {
+            visit(unit.unit_ref(&dwarf));
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! An ELF file: its segments, checked at once, and its symbols, lines and unwind tables, read on first need.
 
+mod copies;
 mod lines;
 mod symbols;
 mod unwind;
@@ -40,6 +41,7 @@ pub(super) struct Image {
     pub span: Range<u64>,
     symbols: OnceCell<Symbols>,
     lines: OnceCell<Lines>,
+    copies: OnceCell<Symbols>,
     unwinder: OnceCell<Unwinder>,
 }
 
@@ -101,8 +103,8 @@ impl Image {
         let context = Ctx::new(Container::Big, Endian::Little);
         let headers = ProgramHeader::parse(bytes, header.e_phoff as usize, header.e_phnum.into(), context)
             .map_err(|_| LoadProblem::Corrupt("its program headers cannot be read"))?;
-        let (symbols, lines, unwinder) = Default::default();
-        let mut image = Self { file: file.clone(), header, headers, span: 0..0, symbols, lines, unwinder };
+        let (symbols, lines, copies, unwinder) = Default::default();
+        let mut image = Self { file: file.clone(), header, headers, span: 0..0, symbols, lines, copies, unwinder };
         image.segments().try_for_each(|segment| check_segment(segment, bytes))?;
         let start = image.segments().map(|segment| page_down(segment.p_vaddr)).min();
         let end = image.segments().map(|segment| page_up(segment.p_vaddr + segment.p_memsz)).max();
@@ -167,6 +169,11 @@ impl Image {
 
     pub fn symbols(&self) -> &Symbols {
         self.symbols.get_or_init(|| Symbols::read(self))
+    }
+
+    /// Where the clones and the inlined bodies of functions start, under the names of the originals.
+    pub fn copies(&self) -> &Symbols {
+        self.copies.get_or_init(|| copies::read(self))
     }
 
     pub fn lines(&self) -> &Lines {

@@ -27,6 +27,11 @@ pub(in crate::linux) struct Symbol {
 }
 
 impl Symbol {
+    /// A name for a place in code.
+    pub(super) fn code(name: &str, address: u64) -> Self {
+        Self { name: name.into(), version: None, address, size: 0, is_code: true, is_local: true, is_ifunc: false }
+    }
+
     /// As the source code has it.
     pub fn readable_name(&self) -> Cow<'_, str> {
         let name = Cow::Borrowed(&*self.name);
