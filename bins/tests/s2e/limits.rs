@@ -33,6 +33,7 @@ fn assert_incomplete(shell: &Shell, reason: &str) {
 fn an_unknown_instruction_or_system_call_ends_its_path_alone() {
     let cases = [
         (r#"asm(".byte 0x62, 0xf1, 0x7c, 0x48, 0x58, 0xc0")"#, "unsupported instruction", "vaddps"),
+        (r#"asm("fsin")"#, "unsupported instruction", "long double"),
         ("syscall(321, -1, 0, 0)", "unsupported system call", "bpf"),
     ];
     for (statement, reason, detail) in cases {
@@ -108,6 +109,23 @@ fn the_memory_limit_holds_within_a_quarter() {
         let peak = shell.summary()["peak_memory_kib"].as_u64().unwrap() >> 10;
         assert!((150..=250).contains(&peak), "{peak} MiB with {options:?}");
     }
+}
+
+#[test]
+fn a_large_output_is_not_copied_for_its_test() {
+    let peak_after = |lines: u32| {
+        let shell = Shell::new();
+        shell
+            .run(
+                "",
+                &reading(&format!("static char line[1 << 16]; for (n = 0; n < {lines}; n++) write(1, line, 1 << 16);")),
+            )
+            .exits(0);
+        assert!(shell.path("s2e-last/tests.jsonl").metadata().unwrap().len() > u64::from(lines) << 17);
+        shell.summary()["peak_memory_kib"].as_u64().unwrap() >> 10
+    };
+    let growth = peak_after(1024).saturating_sub(peak_after(1));
+    assert!(growth < 100, "{growth} MiB for an output of 64");
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::io::{Result, Write};
 
-use s2e_core::StopReason;
 use s2e_core::run::{Crash, Inert, Quoted, Run, RunConfig, Summary};
+use s2e_core::{Goal, Location, StopReason};
 
 use crate::counted;
 
@@ -113,9 +113,25 @@ impl Closing<'_> {
                 writeln!(out, "  s2e show {} {id} --raw", self.folder())
             }
             None if self.config.find.is_empty() => Ok(()),
-            None if self.summary.complete => writeln!(out, "\nNot found: no input of this size and form gets there."),
+            None if self.summary.complete => {
+                writeln!(out, "\nNot found: no input of this size and form gets there.")?;
+                self.config.find.iter().filter_map(doubt).take(1).try_for_each(|doubt| writeln!(out, "  {doubt}"))
+            }
             None => writeln!(out, "\nNot found. The run is incomplete, so some input may still get there."),
         }
+    }
+}
+
+/// Why a goal that no path has reached may not be the one that the user meant.
+fn doubt(goal: &Goal) -> Option<&'static str> {
+    match goal {
+        Goal::Reach(Location::Symbol(_)) => {
+            Some("Where a function was inlined, it is seen only with debug information.")
+        }
+        Goal::Reach(Location::Address(_) | Location::InModule { .. }) => {
+            Some("An address counts only if an instruction starts there.")
+        }
+        _ => None,
     }
 }
 
@@ -128,7 +144,10 @@ fn commonest_first<'a, K>(counts: impl Iterator<Item = (K, &'a u64)>) -> Vec<(K,
 fn advice(reason: StopReason) -> &'static str {
     use StopReason::*;
     match reason {
-        UnsupportedInstruction => "Build the program for plain x86-64, or skip the function with --stub.",
+        UnsupportedInstruction => {
+            "Skip the function with --stub, or build without the instruction. x87 ones (f...) come from long double, \
+             and newer vector ones from -march."
+        }
         UnsupportedSyscall => "Skip the function that makes the call with --stub, or drop these paths with --avoid.",
         SymbolicCode => "The program runs its input as code. Fix those bytes with a pattern.",
         SolverTimeout => "Raise --solver-timeout, or make fewer bytes symbolic.",
