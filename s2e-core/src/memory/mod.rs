@@ -271,7 +271,7 @@ impl Memory {
     /// Reads `length` bytes.
     pub fn read(&self, address: u64, length: usize) -> Result<Bytes, Fault> {
         self.check(address, length as u64, Access::Read)?;
-        let mut result = Bytes::default();
+        let mut result = Bytes::from(Vec::with_capacity(length));
         for (start, range) in pieces(address, length) {
             let (bytes, overlay) = self.chunk(start, Access::Read)?;
             result.extend_from(bytes, overlay.unwrap_or(&Overlay::default()), range);
