@@ -6,7 +6,7 @@ use crate::expr::Term;
 use crate::value::Value;
 
 /// One 64-bit register, or one 64-bit part of a wider register.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Slot(pub(crate) u8);
 
 impl Slot {

@@ -5,7 +5,7 @@ use crate::expr::{Model, Term, mask};
 /// The content of a register or of up to eight bytes of memory.
 ///
 /// A term may be narrower than the place that holds it; the missing high bits are zero.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Value {
     /// The same for every input.
     Concrete(u64),

@@ -138,7 +138,7 @@ impl Engine {
         Ok(())
     }
 
-    fn announce_modules(&mut self, state: &mut State) {
+    pub(super) fn announce_modules(&mut self, state: &mut State) {
         let (known, version) = (Cursor::of(state).and_then(|it| it.modules.as_ref()), state.memory().code_version());
         if known.is_some_and(|(_, checked)| *checked == version) {
             return;

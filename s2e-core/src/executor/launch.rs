@@ -70,25 +70,25 @@ impl Engine {
         self.plugins.services.waiting = roots.len() as u64;
         let given = roots.iter().filter(|state| state.progress.keeps_id).map(State::id).max();
         self.next_id = given.unwrap_or(0) + 1;
-        for position in 0..roots.len() {
-            let state = &mut roots[position];
+        for state in roots.iter_mut() {
             (state.progress.next_turn, state.progress.is_started) = ((0, 0), false);
             if state.annex.is_some() {
                 state.annex_mut().cells.clear();
             }
-            if state.progress.keeps_id {
-                continue;
+        }
+        let mut unnumbered = roots.iter_mut().filter(|state| !state.progress.keeps_id);
+        let Some(first) = unnumbered.next() else { return };
+        first.progress.id = 0;
+        for other in unnumbered {
+            // A trace must have a module before the forks in it, and a child has its parent's.
+            if self.plugins.wants(Events::MODULES) {
+                self.announce_modules(first);
+                other.annex_mut().cells = first.annex_mut().cells.clone();
             }
-            state.progress.id = 0;
-            if position > 0 {
-                let (id, address) = (self.new_id(0), state.pc());
-                roots[position].progress.id = id;
-                // A copy takes the event, because no path has this fork behind it when it is retraced.
-                self.announce_fork(
-                    &mut roots[0].clone(),
-                    &Fork { address, condition: None, side: true, other: Some(id) },
-                );
-            }
+            other.progress.id = self.new_id(0);
+            let fork = Fork { address: first.pc(), condition: None, side: true, other: Some(other.id()) };
+            // A copy takes the event, because no path has this fork behind it when it is retraced.
+            self.announce_fork(&mut first.clone(), &fork);
         }
     }
 }

@@ -70,7 +70,7 @@ pub enum Child<S, L> {
 }
 
 /// A position in the tree of states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Node {
     /// Nodes are numbered from 0 as they are made.
     pub id: u64,

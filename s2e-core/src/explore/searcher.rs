@@ -11,11 +11,11 @@ use super::coverage::Coverage;
 use super::random_path::RandomPath;
 
 /// Stands for a waiting state. Once it has been selected, it may come back for another state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Ticket(pub(super) usize);
 
 /// What a searcher knows about a waiting state.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Waiting {
     /// What to answer in order to run it.
     pub ticket: Ticket,

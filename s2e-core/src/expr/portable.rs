@@ -1,6 +1,7 @@
 //! Terms in a form that can leave their thread.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::flat::{Flat, Op, Step, Walk};
 use super::intern::{intern, intern_table};
@@ -19,6 +20,19 @@ pub struct PortableTerms {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the serialised terms are malformed at step {0}")]
 pub struct MalformedTerms(usize);
+
+impl Serialize for Term {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        PortableTerms::export(std::slice::from_ref(self)).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Term {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut terms = PortableTerms::deserialize(deserializer)?.import().map_err(D::Error::custom)?;
+        terms.pop().filter(|_| terms.is_empty()).ok_or_else(|| D::Error::custom("expected one term"))
+    }
+}
 
 impl PortableTerms {
     /// Packs terms. What they share is stored once.

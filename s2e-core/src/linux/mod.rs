@@ -41,6 +41,7 @@ use kernel::Kernel;
 pub use location::{Location, LocationError, Site};
 pub use module::{Module, Place, Segment};
 pub use program::Program;
+pub(crate) use program::check_library;
 pub use stream::{Chunk, Stream};
 
 use crate::memory::{Bytes, Memory};
@@ -79,6 +80,11 @@ impl Machine {
     /// What the program has written to standard error.
     pub fn stderr(&self) -> &Stream {
         &self.kernel.outputs[1]
+    }
+
+    /// The ids of the process and of the thread that run.
+    pub fn running(&self) -> (u32, u32) {
+        (self.kernel.thread.process as u32, self.kernel.thread.id as u32)
     }
 
     /// The content of the regular file that the program would find at `path`.

@@ -122,6 +122,11 @@ fn read_runnable(path: &Path) -> Result<Image, LoadProblem> {
     }
 }
 
+/// Checks that the host's file at `path` is a whole x86-64 library.
+pub(crate) fn check_library(path: &Path) -> Result<(), LoadProblem> {
+    read_image(path).map(drop)
+}
+
 pub(super) fn read_image(path: &Path) -> Result<Image, LoadProblem> {
     // Opening a pipe or a device could block or have effects, so look first.
     let found = fs::metadata(path).map_err(unreadable)?;

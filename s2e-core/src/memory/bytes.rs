@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
 use super::overlay::{Overlay, Span};
-use crate::expr::{Model, Term};
+use crate::expr::{Model, PortableTerms, Term};
 use crate::value::Value;
 
 /// Bytes on their way between memory, files and output. Each is concrete or symbolic; the length is concrete.
@@ -108,6 +111,29 @@ impl Bytes {
 /// The symbolic parts of `range`, as they lie when the range starts at `at`.
 fn moved(overlay: &Overlay, range: Range<usize>, at: usize) -> impl Iterator<Item = Span> {
     overlay.within(range.start, range.end).map(move |span| Span { start: span.start - range.start + at, ..span })
+}
+
+impl Serialize for Bytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (starts, terms): (Vec<_>, Vec<_>) =
+            self.overlay.within(0, self.len()).map(|span| (span.start, span.term)).unzip();
+        (&self.concrete, starts, PortableTerms::export(&terms)).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Bytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (concrete, starts, terms) = <(Vec<u8>, Vec<usize>, PortableTerms)>::deserialize(deserializer)?;
+        let mut bytes = Self::from(concrete);
+        for (start, term) in starts.into_iter().zip(terms.import().map_err(D::Error::custom)?) {
+            let size = term.width() as usize / 8;
+            if !term.width().is_multiple_of(8) || size > 8 || start.saturating_add(size) > bytes.len() {
+                return Err(D::Error::custom("a symbolic part is no word within the bytes"));
+            }
+            bytes.overlay.write(&mut bytes.concrete, start, size, term.into());
+        }
+        Ok(bytes)
+    }
 }
 
 impl From<Vec<u8>> for Bytes {

@@ -32,7 +32,7 @@ pub(crate) const CHUNK_SIZE: usize = 1 << CHUNK_BITS;
 static ZEROS: [u8; CHUNK_SIZE] = [0; CHUNK_SIZE];
 
 /// A way to use memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Access {
     /// A load.
     Read,
@@ -43,7 +43,7 @@ pub enum Access {
 }
 
 /// Why an access failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum FaultCause {
     /// Nothing is mapped there.
     Unmapped,
@@ -54,7 +54,7 @@ pub enum FaultCause {
 }
 
 /// An access that the CPU would refuse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub struct Fault {
     /// The first byte that could not be reached.
     pub address: u64,

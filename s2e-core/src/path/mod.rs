@@ -55,6 +55,11 @@ pub struct Fork {
 }
 
 impl Fork {
+    /// Stands, in a dylib, for a fork that the engine holds.
+    pub(crate) fn stand_in() -> Self {
+        Self { condition: Term::boolean(true), opposite: Term::boolean(false), side: true, other: OtherSide::Ignored }
+    }
+
     /// The condition that was asked about.
     pub(crate) fn question(&self) -> Term {
         if self.side { self.condition.clone() } else { self.opposite.clone() }

@@ -195,6 +195,14 @@ impl View for Context<'_> {
         self.state.path.is_retracing()
     }
 
+    fn process_id(&self) -> u32 {
+        self.state.machine.running().0
+    }
+
+    fn thread_id(&self) -> u32 {
+        self.state.machine.running().1
+    }
+
     fn pc(&self) -> u64 {
         self.state.pc()
     }

@@ -106,7 +106,7 @@ pub enum BlockExit {
 }
 
 /// A load or a store. One of more than eight bytes comes as several.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Access {
     /// The address of the instruction.
     pub pc: u64,
@@ -141,7 +141,7 @@ pub struct Return {
 }
 
 /// A system call.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Syscall {
     /// Its number on x86-64.
     pub number: u64,
@@ -150,7 +150,7 @@ pub struct Syscall {
 }
 
 /// A state that is split in two.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fork {
     /// The address of the instruction or hook that forks.
     pub address: u64,
@@ -188,7 +188,7 @@ impl ModuleInfo {
 }
 
 /// Serde's own form of a path refuses one that is not UTF-8.
-pub(super) mod path_as_bytes {
+mod path_as_bytes {
     use std::ffi::OsString;
     use std::path::{Path, PathBuf};
 

@@ -37,6 +37,10 @@ macro_rules! services {
                 fn state_id() -> u64;
                 /// Whether the path is being rebuilt from its log, so that all that happens has happened before.
                 fn is_retracing() -> bool;
+                /// The id of the guest's process that runs. Registers, memory and modules are that process's.
+                fn process_id() -> u32;
+                /// The id of the guest's thread that runs.
+                fn thread_id() -> u32;
                 /// The address of the next instruction.
                 fn pc() -> u64;
                 /// How many instructions the path has run.
@@ -138,6 +142,8 @@ macro_rules! services {
         }
     };
 }
+
+pub(super) use services;
 
 macro_rules! declare {
     (

@@ -42,6 +42,7 @@
 //! counter or the time, goes through [`decide`](trait.Host.html#method.decide).
 
 mod context;
+pub mod dylib;
 mod events;
 mod host;
 mod messages;

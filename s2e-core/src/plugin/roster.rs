@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeSet;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
 use super::{Actor, Events, Plugin, PluginResult};
@@ -33,8 +33,19 @@ pub(crate) struct Roster {
     failure: OnceCell<PluginFailure>,
 }
 
+/// A failure from the other side of the dylib boundary.
+struct Relayed(String);
+
+/// Fails as a panic does, but without a second report on the terminal.
+pub(super) fn relay(message: &str) -> ! {
+    resume_unwind(Box::new(Relayed(message.into())))
+}
+
 /// What a panic said.
 pub(super) fn panic_message(payload: &(dyn Any + Send)) -> String {
+    if let Some(Relayed(message)) = payload.downcast_ref() {
+        return message.clone();
+    }
     let text = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
     text.map_or_else(|| "panicked".into(), |text| format!("panicked: {text}"))
 }

@@ -72,7 +72,7 @@ impl Setup {
         self.add_watch(location.into(), false)
     }
 
-    fn add_watch(&mut self, location: Location, is_required: bool) -> usize {
+    pub(super) fn add_watch(&mut self, location: Location, is_required: bool) -> usize {
         self.wishes.push(Wish::Watch { location, is_required });
         self.watches += 1;
         self.watches - 1

@@ -96,6 +96,6 @@ impl Launch {
                 .map_err(|error| Error::Io { action: format!("copy {uri} to {}", copy.display()), error })?;
             config.stdin = Some(Stdin::File(copy.into()));
         }
-        Ok(Run::new(config)?)
+        Ok(s2e_plugins::assemble(config)?)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use clap::{ArgMatches, Args, value_parser};
 use s2e_core::explore::Strategy;
-use s2e_core::run::{RunConfig, Stdin, SymbolicInput, Text};
+use s2e_core::run::{PluginSpec, RunConfig, SYM_ARGS, Stdin, SymbolicInput, Text};
 use s2e_core::{Charset, Goal, Limits, Location};
 
 use crate::Result;
@@ -43,6 +43,19 @@ pub struct RunOptions {
     goals: GoalOptions,
     #[command(flatten)]
     limits: LimitOptions,
+    #[command(flatten)]
+    plugins: PluginOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Plugins")]
+struct PluginOptions {
+    /// Add coverage, fork-limiter, function-monitor, heap-checker, stats or tracer, or the plugin in a dylib
+    #[arg(long, value_name = "NAME|PATH[:KEY=VALUE,...]")]
+    plugin: Vec<PluginSpec>,
+    /// Write ExecutionTracer.dat, which forkprofiler reads
+    #[arg(long)]
+    trace: bool,
 }
 
 #[derive(Args)]
@@ -134,12 +147,14 @@ impl RunOptions {
         let output = |text| Goal::Output(OsString::into_encoded_bytes(text));
         let find = goals.find.into_iter().map(Goal::Reach).chain(goals.find_exit.into_iter().map(Goal::Exit));
         let avoid = goals.avoid.into_iter().map(Goal::Reach);
+        // S2E's scripts set it before the command, as they would for the program itself.
+        let sym_args = std::env::var_os(SYM_ARGS).map(|positions| (SYM_ARGS.to_owned(), Text(positions)));
         Ok(RunConfig {
             program: command.next().unwrap_or_default(),
             args: command.collect(),
             stdin: input.standard_input(),
             symbolic: input.symbolic(matches)?,
-            env: input.env.into_iter().collect(),
+            env: sym_args.into_iter().chain(input.env).collect(),
             charset: input.charset,
             stubs: goals.stub,
             start_at: goals.start_at,
@@ -154,8 +169,8 @@ impl RunOptions {
                 solver_timeout: limits.solver_timeout.unwrap_or(Limits::default().solver_timeout),
             },
             search: self.search,
-            plugins: Vec::new(),
-            trace: false,
+            plugins: self.plugins.plugin,
+            trace: self.plugins.trace,
             output_dir: self.output_dir.map(Text),
         })
     }

@@ -65,7 +65,7 @@ pub fn replay(options: &Options) -> Result<Status> {
             counted(agree + differ, "test")
         )?;
         if skipped > 0 {
-            write!(out, "; skipped {} that the engine stopped early", counted(skipped, "test"))?;
+            write!(out, "; skipped {} that stopped early or cannot be replayed", counted(skipped, "test"))?;
         }
         Ok(writeln!(out, ".")?)
     })?;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 
 use indicatif::HumanCount;
-use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Progress, Run, RunConfig};
+use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Progress, RunConfig};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::summary::Closing;
@@ -12,7 +12,7 @@ use crate::{Result, Status, counted};
 
 pub fn run(config: RunConfig) -> Result<Status> {
     // Freeing millions of terms one by one would only delay the exit.
-    let mut run = ManuallyDrop::new(Run::new(config.clone())?);
+    let mut run = ManuallyDrop::new(s2e_plugins::assemble(config.clone())?);
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register(signal, run.interrupt_flag())?;
     }

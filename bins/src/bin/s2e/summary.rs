@@ -80,7 +80,8 @@ impl Closing<'_> {
             writeln!(out, "  at {}", Inert(place))?;
         }
         self.inputs(out, crash.test, MOST_CRASH_BYTES)?;
-        let command = if self.config.alteration().is_some() { "show" } else { "replay" };
+        let can_replay = self.config.alteration().is_none() && test.replayable && crash.signal.starts_with("SIG");
+        let command = if can_replay { "replay" } else { "show" };
         writeln!(out, "  s2e {command} {} {}", self.folder(), crash.test)
     }
 
@@ -155,6 +156,9 @@ fn advice(reason: StopReason) -> &'static str {
         ControlsPc => "One crash stands for all the targets of the jump. Fix it, and run again.",
         Hang => "Raise --max-instructions if these paths are only slow.",
         Avoided => "These are the paths that --avoid and --avoid-output dropped.",
+        Bug => "These paths end at a bug that a checker found, and are listed with the crashes.",
+        ForkVetoed => "These forks followed one side only. Raise the limit, or let the program enable forking.",
+        Pinned => "Other values of these symbolic bytes were not explored.",
         Timeout => "Raise --timeout, make fewer bytes symbolic, or prune with --avoid.",
         PathLimit => "Raise --max-paths.",
         MemoryLimit => "Raise --max-memory, or use --search dfs, which keeps the fewest paths waiting.",
