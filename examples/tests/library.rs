@@ -192,3 +192,15 @@ fn a_return_to_an_invalid_address_faults_in_the_function_that_returns() {
     assert_eq!(paths[0].outcome(), Outcome::Signal(s2e_core::Signal::SEGV));
     assert_eq!(paths[0].place().function.as_deref(), Some("smash"));
 }
+
+#[test]
+fn an_access_past_the_longest_argument_makes_the_run_incomplete() {
+    let uses = ["argv[1][6] == 'Z'", "argv[1][argv[1][0] & 7]", "write(1, argv[1], 20)"];
+    for expression in uses {
+        let binary = build("cc -w", &format!("int main(int argc, char **argv) {{ return {expression}; }}"));
+        let mut executor = Executor::new(start(&binary).symbolic_arg(3).arg("XYZ").build().unwrap());
+        executor.by_ref().for_each(drop);
+        let reasons: Vec<_> = executor.incomplete().iter().map(|shortfall| shortfall.reason).collect();
+        assert_eq!(reasons, [StopReason::PastArgument], "{expression}");
+    }
+}

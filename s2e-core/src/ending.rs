@@ -97,6 +97,8 @@ stop_reasons! {
     SolverTimeout = "solver timeout",
     /// An address, a size or an operand has more values than the engine makes paths for.
     TooManyValues = "too many values",
+    /// The program reaches past the longest form of a symbolic argument, where it depends on the length what it finds.
+    PastArgument = "access past an argument",
     /// The input can send a jump almost anywhere. One crash stands for all the targets.
     ControlsPc = "input controls pc",
     /// The path ran past its limit of instructions, or waits for something that never comes.

@@ -241,9 +241,11 @@ pub(super) fn faulting_example(
     if on_stack {
         cpu.decider.branch(&canonical)?;
     }
-    let past_files = spans(cpu.memory, |region| region.refusal(access) == Some(FaultCause::PastFile));
     let touches = |span: &Range<u64>| lies_in(address, 1, &(span.start.saturating_sub(size as u64 - 1)..span.end));
-    cpu.decider.branch(&Term::any(past_files.iter().map(touches)))?;
+    for cause in [FaultCause::PastFile, FaultCause::PastArgument] {
+        let refused = spans(cpu.memory, |region| region.refusal(access) == Some(cause));
+        cpu.decider.branch(&Term::any(refused.iter().map(touches)))?;
+    }
     prefer_always_unmapped(cpu, address);
     cpu.registers.set(Slot::FAULT_ADDRESS, address.clone());
     Ok(cpu.decider.example(address))

@@ -15,7 +15,7 @@ pub(crate) use rehearse::Planned;
 use crate::ending::StopReason;
 use crate::expr::{Term, mask};
 use crate::ir::{Address, Block, Destination, Exit, Op, Statement, Temp, is_canonical};
-use crate::memory::Memory;
+use crate::memory::{FaultCause, Memory};
 use crate::path::{Decider, Fork, Interrupt};
 use crate::registers::{Registers, Slot};
 use crate::value::Value;
@@ -50,7 +50,10 @@ impl From<Interrupt> for Event {
 
 impl From<Exception> for Event {
     fn from(exception: Exception) -> Self {
-        Self::Exception(Box::new(exception))
+        match exception.fault {
+            Some(fault) if fault.cause == FaultCause::PastArgument => Self::Interrupt(fault.into()),
+            _ => Self::Exception(Box::new(exception)),
+        }
     }
 }
 

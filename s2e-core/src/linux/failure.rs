@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use super::tasks::Wait;
-use crate::memory::Fault;
+use crate::memory::{Fault, FaultCause};
 use crate::path::Interrupt;
 
 /// Why a system call has no result.
@@ -58,8 +58,8 @@ impl From<Interrupt> for Failure {
 }
 
 impl From<Fault> for Failure {
-    fn from(_: Fault) -> Self {
-        EFAULT
+    fn from(fault: Fault) -> Self {
+        if fault.cause == FaultCause::PastArgument { Self::Interrupt(fault.into()) } else { EFAULT }
     }
 }
 

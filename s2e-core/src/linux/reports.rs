@@ -1,7 +1,7 @@
 //! The text of the files in `/proc` and `/sys`.
 
 use super::Machine;
-use super::failure::Reply;
+use super::failure::{Reply, unsupported};
 use super::fs::Report;
 use super::space::{USER_END, overlap};
 use crate::memory::{Bytes, Region};
@@ -16,7 +16,12 @@ impl Machine {
         let name = String::from_utf8_lossy(self.kernel.thread.name.split(|&byte| byte == 0).next().unwrap_or_default());
         let text = match report {
             Report::Maps => return Ok(self.maps()),
-            Report::CommandLine => return Ok(self.memory.read(arguments, (environment - arguments) as usize)?),
+            Report::CommandLine => {
+                let strings = self.memory.read(arguments, (environment - arguments) as usize)?;
+                // The stack has the longest form of a symbolic argument, and a real process may have a shorter one.
+                strings.as_concrete().ok_or_else(|| unsupported("the command line depends on the input"))?;
+                return Ok(strings);
+            }
             Report::Environment => return Ok(self.memory.read(environment, (end - environment) as usize)?),
             Report::Line(line) => format!("{line}\n"),
             Report::Name => format!("{name}\n"),

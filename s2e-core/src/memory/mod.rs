@@ -21,7 +21,7 @@ use overlay::{Overlay, read_word};
 use regions::Regions;
 pub use regions::{Backing, Permissions, Region};
 
-use crate::ending::{Ending, Outcome, Signal};
+use crate::ending::{Ending, Outcome, Signal, StopReason};
 use crate::expr::Term;
 use crate::value::Value;
 
@@ -51,6 +51,8 @@ pub enum FaultCause {
     Protected,
     /// The mapping lies past the end of its file.
     PastFile,
+    /// It lies past the longest form of a symbolic argument. The real CPU may well allow it.
+    PastArgument,
 }
 
 /// An access that the CPU would refuse.
@@ -75,15 +77,19 @@ impl fmt::Display for Fault {
             FaultCause::Unmapped => "which is not mapped",
             FaultCause::Protected => "whose mapping does not allow it",
             FaultCause::PastFile => "which lies past the end of a mapped file",
+            FaultCause::PastArgument => "which lies past the longest form of a symbolic argument",
         };
         write!(f, "{access} {:#x}, {cause}", self.address)
     }
 }
 
 impl From<Fault> for Ending {
-    /// The crash of a program that makes the access.
+    /// The end of a path that makes the access.
     fn from(fault: Fault) -> Self {
-        Self::new(Outcome::Signal(fault.signal()), fault)
+        match fault.cause {
+            FaultCause::PastArgument => Self::stopped(StopReason::PastArgument, fault),
+            _ => Self::new(Outcome::Signal(fault.signal()), fault),
+        }
     }
 }
 
@@ -362,10 +368,8 @@ impl Memory {
 fn region_for(regions: &Regions, address: u64, access: Option<Access>) -> Result<&Region, Fault> {
     let fault = |cause| Fault { address, access: access.unwrap_or(Access::Write), cause };
     let region = regions.at(address).ok_or(fault(FaultCause::Unmapped))?;
-    match (access, &region.backing) {
-        (None, Backing::PastFile) => Err(fault(FaultCause::PastFile)),
-        _ => access.and_then(|access| region.refusal(access)).map_or(Ok(region), |cause| Err(fault(cause))),
-    }
+    let refusal = access.map_or_else(|| region.absence(), |access| region.refusal(access));
+    refusal.map_or(Ok(region), |cause| Err(fault(cause)))
 }
 
 /// A chunk as compiled code sees it.

@@ -46,6 +46,8 @@ pub enum Backing {
     File(Rc<dyn AsRef<[u8]>>, u64),
     /// Whole pages past the end of a mapped file. Touching them is a bus error.
     PastFile,
+    /// What follows an argument of unknown length. Touching it stops the path.
+    PastArgument,
 }
 
 /// A range of addresses that were mapped together and have the same rights.
@@ -62,9 +64,15 @@ impl Region {
     /// Why `access` to this region faults, if it does.
     #[inline]
     pub fn refusal(&self, access: Access) -> Option<FaultCause> {
+        if self.permissions.allow(access) { self.absence() } else { Some(FaultCause::Protected) }
+    }
+
+    /// Why it has no bytes, if it has none.
+    #[inline]
+    pub(super) fn absence(&self) -> Option<FaultCause> {
         match self.backing {
-            _ if !self.permissions.allow(access) => Some(FaultCause::Protected),
             Backing::PastFile => Some(FaultCause::PastFile),
+            Backing::PastArgument => Some(FaultCause::PastArgument),
             _ => None,
         }
     }

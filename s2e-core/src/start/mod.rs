@@ -13,15 +13,21 @@ use crate::error::Error;
 use crate::expr::Term;
 use crate::expr::byte_set::ByteSet;
 use crate::linux::{Launch, Location, Machine, Program};
-use crate::memory::Bytes;
+use crate::memory::{Backing, Bytes, PAGE_SIZE, Permissions};
 use crate::path::Path;
 use crate::state::{Charset, Input, OpenArgument, State};
 use crate::value::Value;
+use crate::x86::reg;
 
 /// The most symbolic bytes in the input of a run.
 pub const MOST_SYMBOLIC_BYTES: usize = 1 << 20;
 /// The most ways to choose the number of symbolic arguments.
 const MOST_STARTS: usize = 1024;
+
+/// Where arguments of unknown length lie, far from where Linux puts anything.
+const FENCED_ARGUMENTS: u64 = 0x3000_0000_0000;
+/// More than all the arguments and the environment of a process can take.
+const LONGEST_STRINGS: u64 = 8 << 20;
 
 /// Some bytes of the input.
 #[derive(Clone)]
@@ -320,6 +326,20 @@ impl ByteMaker {
                 .for_each(|byte| allowed.insert(byte as u8));
             bytes.iter().for_each(|byte| self.path.constraints_mut().confine(byte, allowed));
         }
+        move_before_fence(machine, position, text);
         OpenArgument { bytes, following, charset: self.charset }
     }
+}
+
+/// Points `argv[position]` at a copy of `text` after which nothing can be touched, because what a real process has
+/// there depends on the argument's length. libc reads past the end of a string, but never into another page.
+fn move_before_fence(machine: &mut Machine, position: usize, text: &Bytes) {
+    let fence = FENCED_ARGUMENTS + position as u64 * 2 * LONGEST_STRINGS;
+    let start = fence - text.len() as u64;
+    let memory = &mut machine.memory;
+    memory.map(start - start % PAGE_SIZE - PAGE_SIZE..fence, Permissions::READ_WRITE, Backing::Zeros);
+    memory.map(fence..fence + LONGEST_STRINGS, Permissions::READ_WRITE, Backing::PastArgument);
+    memory.write(start, text).expect("it was just mapped");
+    let argv = machine.registers.word(reg::RSP) + 8;
+    memory.store(argv + 8 * position as u64, 8, start).expect("`argv` lies on the stack");
 }

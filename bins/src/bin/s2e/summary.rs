@@ -153,6 +153,7 @@ fn advice(reason: StopReason) -> &'static str {
         SymbolicCode => "The program runs its input as code. Fix those bytes with a pattern.",
         SolverTimeout => "Raise --solver-timeout, or make fewer bytes symbolic.",
         TooManyValues => "Narrow the input with --charset or a pattern.",
+        PastArgument => "The program does not stop at the argument's end. Make it longer, or use --sym-arg-pattern.",
         ControlsPc => "One crash stands for all the targets of the jump. Fix it, and run again.",
         Hang => "Raise --max-instructions if these paths are only slow.",
         Avoided => "These are the paths that --avoid and --avoid-output dropped.",

@@ -11,7 +11,7 @@ use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
 use crate::linux::fs::{Body, Entry};
 use crate::linux::walk::{Found, LastLink};
-use crate::memory::{Access, Bytes};
+use crate::memory::{Access, Bytes, FaultCause};
 use crate::value::Value;
 use crate::x86::reg::{R8, R9, R10, RDI, RDX, RSI};
 
@@ -114,8 +114,12 @@ impl Call<'_, '_> {
     }
 
     /// How many of `length` bytes at `address` come before the first that does not allow `access`.
-    pub(super) fn accessible(&self, address: u64, length: u64, access: Access) -> u64 {
-        self.machine.memory.check(address, length, access).map_or_else(|fault| fault.address - address, |()| length)
+    pub(super) fn accessible(&self, address: u64, length: u64, access: Access) -> Reply {
+        match self.machine.memory.check(address, length, access) {
+            Ok(()) => Ok(length),
+            Err(fault) if fault.cause == FaultCause::PastArgument => Err(fault.into()),
+            Err(fault) => Ok(fault.address - address),
+        }
     }
 
     /// Writes to the guest, if there is an address. As in Linux, the bytes before a fault are written.
@@ -123,7 +127,7 @@ impl Call<'_, '_> {
         let Some(address) = address.into() else { return Ok(0) };
         let Err(fault) = self.machine.memory.write(address, bytes) else { return Ok(0) };
         self.machine.memory.write(address, &bytes.slice(0..(fault.address - address) as usize))?;
-        Err(EFAULT)
+        Err(fault.into())
     }
 
     /// Writes to where an argument points. It may fork, so it comes before any other change.

@@ -110,7 +110,7 @@ impl Call<'_, '_> {
             }
             let address = self.address(pointer)?;
             let wanted = wanted.min(length.as_concrete().unwrap_or(wanted));
-            let usable = self.accessible(address, wanted, access);
+            let usable = self.accessible(address, wanted, access)?;
             let length = self.at_most(length, wanted.min(usable + 1))?;
             spans.parts.push((address, length.min(usable)));
             spans.total += length.min(usable);
