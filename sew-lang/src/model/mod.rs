@@ -44,6 +44,12 @@ pub trait Model: Sized + 'static {
         None
     }
 
+    /// Whether the children of a node differ only in a condition, so that the goals behind each show only when it is
+    /// evaluated. Hit-or-Jump then goes on with all the siblings of a leaf that it chooses.
+    fn siblings_look_alike(&self) -> bool {
+        false
+    }
+
     /// The roots of the graph, usually one. Their evaluation is the first step, so it does the initialisation.
     fn start(&mut self, setup: &Setup) -> Result<Vec<Successor<Self>>, Error>;
 

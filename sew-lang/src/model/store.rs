@@ -17,6 +17,7 @@ pub(crate) trait Space {
     fn statemachine(&self) -> &Statemachine;
     fn goal(&mut self, goal: &Goal) -> Result<GoalId, String>;
     fn goal_states(&self, goal: GoalId) -> Option<Vec<StateId>>;
+    fn siblings_look_alike(&self) -> bool;
     fn start(&mut self, setup: &Setup, born: &mut Vec<Born>) -> Result<(), Error>;
     fn step(&mut self, node: NodeId, born: &mut Vec<Born>) -> Result<Stepped<()>, Error>;
     fn fingerprint(&self, node: NodeId) -> Option<u64>;
@@ -66,6 +67,10 @@ impl<M: Model> Space for Store<M> {
 
     fn goal_states(&self, goal: GoalId) -> Option<Vec<StateId>> {
         self.model.goal_states(goal)
+    }
+
+    fn siblings_look_alike(&self) -> bool {
+        self.model.siblings_look_alike()
     }
 
     fn start(&mut self, setup: &Setup, born: &mut Vec<Born>) -> Result<(), Error> {

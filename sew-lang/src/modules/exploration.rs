@@ -54,6 +54,11 @@ impl Exploration<'_> {
         self.space.describe(node)
     }
 
+    /// See [`Model::siblings_look_alike`](crate::model::Model::siblings_look_alike).
+    pub fn siblings_look_alike(&self) -> bool {
+        self.space.siblings_look_alike()
+    }
+
     /// The nodes that the job began with: the roots, or the leaves of the job that it continues.
     pub fn starts(&self) -> &[NodeId] {
         &self.starts

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
 use super::reach::Distances;
@@ -143,6 +143,8 @@ impl Seeker {
         let (search, settings) = (&mut self.searches[index], &self.settings);
         let met = |node: &NodeId| self.scores[node].met;
         let mut leaves = std::mem::take(&mut search.frontier);
+        // Another module may have released some of them.
+        leaves.retain(|leaf| self.scores.contains_key(leaf));
         let Some(best) = leaves.iter().map(met).max() else {
             return (search.backtrack.pop().into_iter().collect(), "backtrack");
         };
@@ -152,7 +154,11 @@ impl Seeker {
         let is_hit = root.is_none_or(|&before| best > before);
         let count = at_most(if is_hit { settings.hit_count } else { settings.jump_count });
         let count = leaves.iter().filter(|leaf| met(leaf) == best).take(count).count();
-        let roots = leaves.split_off(leaves.len() - count);
+        let mut roots = leaves.split_off(leaves.len() - count);
+        if job.siblings_look_alike() {
+            let parents: FxHashSet<_> = roots.iter().map(|&root| job.graph()[root].parent).collect();
+            roots.extend(leaves.extract_if(.., |leaf| parents.contains(&job.graph()[*leaf].parent)));
+        }
         if !settings.lucky {
             search.backtrack.append(&mut leaves);
         }
@@ -175,7 +181,7 @@ impl Seeker {
         search.rounds += 1;
         search.met_at_roots.clear();
         for root in roots {
-            let score = self.scores.get_mut(&root).expect("held nodes keep their scores");
+            let Some(score) = self.scores.get_mut(&root) else { continue };
             score.levels = levels;
             search.met_at_roots.insert(root, score.met);
             job.release(root);

@@ -48,7 +48,7 @@ impl Launch {
         limits.max_instructions = sep.max_instructions.or(limits.max_instructions).or(bound);
         config.trace = sep.trace.unwrap_or(config.trace);
         config.plugins.extend(sep.plugins.iter().flatten().cloned());
-        for plugin in config.plugins.iter_mut().filter(|plugin| plugin.name.contains('/')) {
+        for plugin in config.plugins.iter_mut().filter(|plugin| plugin.name.contains(['/', '.'])) {
             plugin.name = places.source.join(&plugin.name).to_string_lossy().into_owned();
         }
 
@@ -78,6 +78,7 @@ impl Launch {
     /// Loads the program, and finds whatever would keep the run from starting.
     pub fn check(&self) -> Result<Program, RunError> {
         let program = Program::load(self.config.program.path()).map_err(s2e_core::Error::from)?;
+        s2e_plugins::plugins_of(&self.config).map_err(s2e_core::Error::from)?;
         self.config.executor(&program)?;
         Ok(program)
     }

@@ -123,6 +123,10 @@ impl Model for ProgramModel {
         Ok(self.goals.len() as GoalId - 1)
     }
 
+    fn siblings_look_alike(&self) -> bool {
+        true
+    }
+
     fn start(&mut self, setup: &Setup) -> Result<Vec<Successor<Self>>, Error> {
         self.scribe.needs = setup.needs;
         let mut run = self.launch.start(setup.folder)?;
@@ -217,6 +221,9 @@ impl Model for ProgramModel {
         recorder.finish(&summary)?;
 
         let mut report = Report::default();
+        if engine.plugin_searcher().is_some() {
+            report.warnings.push("a plugin supplies a searcher, and the job's `queue` was used instead".into());
+        }
         if self.launch.uses_default_input() {
             report.notes.push(format!("no input was given, so `sym#stdin` is {DEFAULT_SYMBOLIC_STDIN}"));
         }

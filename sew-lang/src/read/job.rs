@@ -28,7 +28,10 @@ impl Reader {
             ..Job::default()
         };
         section.ignore("output");
-        manifest(&section);
+        if !manifest(&section) {
+            let warning = Diagnostic::warning(job.origin.clone(), "this job runs, although its `manifest` says not to");
+            section.report(warning.help("a `scheduler` chooses the jobs that run"));
+        }
 
         let mut parts = Parts::default();
         for (_, main) in section.take("main supervisor director driver") {

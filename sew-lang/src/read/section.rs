@@ -157,13 +157,15 @@ impl Drop for Section<'_> {
     fn drop(&mut self) {
         const MOST_LISTED: usize = 16;
         let known = self.known.take();
+        // The legacy dialect's names, in capitals, would only clutter the list.
+        let listed: Vec<_> = known.iter().copied().filter(|key| key.contains(char::is_lowercase)).collect();
         for (item, _) in self.items.iter().filter(|(_, is_taken)| !is_taken.get()) {
             let key = &item.key.text;
             let error = Diagnostic::error(self.at(item.key.span), format!("unknown key `{key}` in `{}`", self.name));
             self.report(match closest(key, known.iter().copied()) {
                 Some(near) => error.help(format!("did you mean `{near}`?")),
-                None if known.is_empty() || known.len() > MOST_LISTED => error,
-                None => error.help(format!("the keys here are: {}", known.join(", "))),
+                None if listed.is_empty() || listed.len() > MOST_LISTED => error,
+                None => error.help(format!("the keys here are: {}", listed.join(", "))),
             });
         }
     }

@@ -8,6 +8,7 @@ use clap::Parser;
 use s2e_core::run::Inert;
 use sew_lang::{Diagnostics, Error, Options, Reader, Runner};
 use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag::{register, register_conditional_default};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -62,10 +63,12 @@ fn with_runner(
 }
 
 fn run(runner: Runner) -> Result<(), Error> {
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, runner.interrupt_flag())
-            .map_err(|error| Error::Io { action: "handle signals".into(), error })?;
-    }
+    let flag = runner.interrupt_flag();
+    // A second Ctrl-C ends a job that cannot look at the flag, as when it waits for its standard input.
+    register_conditional_default(SIGINT, flag.clone())
+        .and_then(|_| register(SIGINT, flag.clone()))
+        .and_then(|_| register(SIGTERM, flag))
+        .map_err(|error| Error::Io { action: "handle signals".into(), error })?;
     runner.run().map(drop)
 }
 
