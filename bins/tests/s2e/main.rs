@@ -6,5 +6,6 @@ mod goals;
 mod inputs;
 mod limits;
 mod replay;
+mod sew;
 mod support;
 mod workloads;
