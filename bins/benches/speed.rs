@@ -54,7 +54,16 @@ impl Workload {
     fn explore(&self, program: &Compiled, options: &[&str]) -> Result<(f64, Summary, Vec<u8>)> {
         let folder = tempfile::tempdir()?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_s2e"));
-        command.args(["run", "--timeout", "60", "--sym-stdin", &self.input_bytes.to_string(), "--output-dir"]);
+        command.args([
+            "run",
+            "-j",
+            "1",
+            "--timeout",
+            "60",
+            "--sym-stdin",
+            &self.input_bytes.to_string(),
+            "--output-dir",
+        ]);
         let seconds = time(command.arg(folder.path()).args(options).arg("--").arg(program.path()))?;
         let results = Results::open(folder.path())?;
         let inputs = results.tests()?.map(|test| Ok(test?.stdin.0)).collect::<Result<Vec<_>>>()?;

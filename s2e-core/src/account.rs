@@ -41,6 +41,30 @@ pub struct Statistics {
     pub solver: solver::Statistics,
 }
 
+impl Statistics {
+    /// What was done after `earlier`. It has no waiting states, which are no sum over time.
+    pub(crate) fn since(&self, earlier: &Self) -> Self {
+        Self { solver: self.solver.since(&earlier.solver), ..self.combine(earlier, |now, then| now - then) }
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        *self = self.combine(other, |one, other| one + other);
+        self.solver += other.solver;
+    }
+
+    fn combine(&self, other: &Self, both: fn(u64, u64) -> u64) -> Self {
+        Self {
+            paths: both(self.paths, other.paths),
+            forks: both(self.forks, other.forks),
+            waiting: 0,
+            instructions: both(self.instructions, other.instructions),
+            compiled_instructions: both(self.compiled_instructions, other.compiled_instructions),
+            blocks_covered: both(self.blocks_covered, other.blocks_covered),
+            solver: self.solver,
+        }
+    }
+}
+
 /// The shortfalls of a run, by reason and address.
 #[derive(Default)]
 pub(crate) struct Shortfalls(BTreeMap<(StopReason, u64), Shortfall>);

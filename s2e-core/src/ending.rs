@@ -119,6 +119,10 @@ stop_reasons! {
     Pinned = "value pinned",
     /// A plugin panicked or gave an error, which also ends the run.
     PluginFailed = "plugin failed",
+    /// A work unit did not lead back to its state, so something that the path depends on has changed.
+    Diverged = "work unit diverged",
+    /// A work unit was set aside, because one worker after another died on it.
+    KillsWorkers = "work unit kills workers",
     /// The run's time was up.
     Timeout = "timeout",
     /// The run had as many paths as were asked for.
@@ -129,6 +133,13 @@ stop_reasons! {
     Unexplored = "left unexplored",
     /// The user ended the run.
     Interrupted = "interrupted",
+}
+
+impl StopReason {
+    /// Whether it ends the whole run for a cause outside the paths, which could all go on.
+    pub(crate) fn ends_the_run(self) -> bool {
+        matches!(self, Self::PluginFailed | Self::Timeout | Self::MemoryLimit | Self::Interrupted)
+    }
 }
 
 /// The end of a path, with what a person would want to know about it.

@@ -97,6 +97,7 @@ mod ir;
 mod jit;
 pub mod linux;
 pub mod memory;
+mod parallel;
 pub mod path;
 pub mod plugin;
 mod processor;

@@ -64,9 +64,9 @@ fn follow_model(
             Halt::Watched => budget.reported = Some(budget.retired),
             Halt::Event(Event::Branch { fork, taken, .. }) => {
                 registers.pc = if fork.side { taken } else { registers.pc };
-                path.split(None, fork);
+                path.split(None, fork, 0);
             }
-            Halt::Event(Event::Interrupt(Interrupt::Fork(fork))) => path.split(None, fork),
+            Halt::Event(Event::Interrupt(Interrupt::Fork(fork))) => path.split(None, fork, 0),
             Halt::Event(Event::Interrupt(Interrupt::End(ending))) => return Some(*ending),
             Halt::Event(Event::Exception(it)) => return Some(Ending::new(Outcome::Signal(it.signal), it.detail)),
             Halt::Event(Event::Syscall(_)) | Halt::Budget => panic!("the code did not get to {until:#x}"),

@@ -1,9 +1,11 @@
 //! From a configuration to a run with its plugins.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use s2e_core::plugin::{Options, Plugin, PluginFailure, PluginResult, dylib};
 use s2e_core::run::{PluginSpec, Run, RunConfig, RunError};
+use s2e_core::{Executor, Program};
 
 use crate::{Coverage, ForkLimiter, FunctionMonitor, GuestApi, HeapChecker, HostFiles, Stats, Tracer, names};
 
@@ -20,8 +22,13 @@ const BUILT_IN: [(&str, Create); 6] = [
 
 /// The run that `s2e run` makes of `config`: it loads the plugins and the program, and claims the output folder.
 pub fn assemble(config: RunConfig) -> Result<Run, RunError> {
-    let plugins = plugins_of(&config).map_err(s2e_core::Error::from)?;
-    Run::with_plugins(config, plugins)
+    Run::assembled(config, Arc::new(executor_of))
+}
+
+/// The executor of that run, which each of its workers makes anew.
+pub fn executor_of(config: &RunConfig, program: &Program) -> Result<Executor, RunError> {
+    let plugins = plugins_of(config).map_err(s2e_core::Error::from)?;
+    Ok(plugins.into_iter().fold(config.executor(program)?, Executor::boxed_plugin))
 }
 
 /// The plugins that `config` names, and then the default ones.

@@ -26,7 +26,7 @@ mod sources;
 mod stats;
 pub mod trace;
 
-pub use assemble::{assemble, plugins_of};
+pub use assemble::{assemble, executor_of, plugins_of};
 pub use coverage::Coverage;
 pub use fork_limiter::ForkLimiter;
 pub use function_monitor::FunctionMonitor;

@@ -66,7 +66,7 @@ fn a_wrong_option_is_named() {
         ("--max-paths 0", "--max-paths"),
         ("--max-memory 0", "--max-memory"),
         ("--search best", "random-path"),
-        ("-j 2", "one worker"),
+        ("-j 0", "from 1 to"),
     ];
     let shell = Shell::new();
     for (options, named) in cases {

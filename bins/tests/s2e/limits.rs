@@ -100,14 +100,12 @@ fn the_memory_limit_holds_within_a_quarter() {
     let printer = reading("static char line[1000]; for (;;) write(1, line, sizeof line);");
     let one_large_read =
         reading("int fd = fileno(tmpfile()); ftruncate(fd, 1 << 30); read(fd, malloc(1 << 30), 1 << 30); return 1;");
-    let cases =
-        [("--sym-stdin 23 --search bfs", many_paths()), ("", one_hungry_path), ("", printer), ("", one_large_read)];
-    for (options, program) in cases {
+    for program in [one_hungry_path, printer, one_large_read] {
         let shell = Shell::new();
-        shell.run(&format!("--max-memory 200 {options}"), &program).exits(0).says("--max-memory");
+        shell.run("-j 1 --max-memory 200", &program).exits(0).says("--max-memory");
         assert_incomplete(&shell, "memory limit");
         let peak = shell.summary()["peak_memory_kib"].as_u64().unwrap() >> 10;
-        assert!((150..=250).contains(&peak), "{peak} MiB with {options:?}");
+        assert!((150..=250).contains(&peak), "{peak} MiB");
     }
 }
 

@@ -121,7 +121,7 @@ fn every_searcher_finds_the_same_paths_and_repeats_itself_exactly() {
     let shell = Shell::new();
     for search in ["dfs", "bfs", "random-path", "coverage"] {
         let [first, second] = [(); 2].map(|()| {
-            shell.run(&format!("--sym-stdin 5 --search {search}"), &program).exits(0);
+            shell.run(&format!("-j 1 --sym-stdin 5 --search {search}"), &program).exits(0);
             shell.read("s2e-last/tests.jsonl")
         });
         assert_eq!(first, second, "{search}");

@@ -152,7 +152,7 @@ impl Dispatcher {
         self.flush_messages();
     }
 
-    fn flush_messages(&mut self) {
+    pub fn flush_messages(&mut self) {
         if let Err(error) = self.services.messages.flush() {
             self.services.roster.fail(Actor::User, &error);
         }

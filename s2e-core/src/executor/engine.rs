@@ -44,7 +44,7 @@ pub struct Engine {
     pub(super) hooks: Hooks,
     pub(super) goals: Goals,
     pub(super) plugins: Dispatcher,
-    pub(super) alarm: Arc<Alarm>,
+    pub(crate) alarm: Arc<Alarm>,
     pub(super) most_instructions: u64,
     pub(super) most_paths: u64,
     /// Gives the id of a new state from its parent's. Without it, they count up from `next_id`.
@@ -216,6 +216,11 @@ impl Engine {
         let before = state.progress.instructions;
         let stop = self.run(&mut state).unwrap_or_else(Stop::Interrupt);
         self.instructions += state.progress.instructions - before;
+        // It may be the very path that used up the time or the memory, so its input is worth having. Whatever else it
+        // came to may rest on a cancelled query.
+        if let Some(reason) = self.alarm.reason() {
+            return self.end(state, Outcome::Stopped(reason).into(), false, children);
+        }
         match stop {
             Stop::Branch { fork, address, taken } => self.fork(state, fork, address, Some(taken), children),
             Stop::Interrupt(Interrupt::Fork(fork)) | Stop::Hijacked(Interrupt::Fork(fork)) => {
@@ -228,14 +233,10 @@ impl Engine {
                 let detail = format!("still running after {} instructions", state.progress.instructions);
                 self.end(state, Ending::stopped(StopReason::Hang, detail), false, children);
             }
-            _ => match self.alarm.reason() {
-                // It may be the very path that used up the time or the memory, so its input is worth having.
-                Some(reason) => self.end(state, Outcome::Stopped(reason).into(), false, children),
-                None => {
-                    self.plugins.services.waiting += 1;
-                    children.push(Child::Paused(state));
-                }
-            },
+            _ => {
+                self.plugins.services.waiting += 1;
+                children.push(Child::Paused(state));
+            }
         }
     }
 
@@ -289,8 +290,16 @@ impl Engine {
         if is_allowed && self.plugins.wants(Events::FORKS) {
             self.announce_fork(&mut state, &plugin::Fork { address, condition: Some(fork.question()), side, other });
         }
-        let mut sibling = other.map(|_| state.clone());
-        state.path.split(sibling.as_mut().map(|sibling| &mut sibling.path), fork);
+        let mut sibling = (other.is_some() || state.path.routes_part()).then(|| state.clone());
+        state.path.split(sibling.as_mut().map(|sibling| &mut sibling.path), fork, address);
+        if !is_new {
+            for (mut state, side) in sibling.map(|sibling| (sibling, !side)).into_iter().chain([(state, side)]) {
+                if self.is_on_route(&mut state) {
+                    self.open(state, taken.filter(|_| side), children);
+                }
+            }
+            return;
+        }
         if let Some((mut sibling, id)) = sibling.zip(other) {
             self.forks += 1;
             (sibling.progress.id, sibling.progress.reached_new_code) = (id, false);
@@ -364,6 +373,9 @@ impl Engine {
         if let Some(failure) = state.machine.loader_failure(&ending) {
             self.failure.get_or_insert(failure.into());
             return self.alarm.raise(StopReason::Interrupted);
+        }
+        if state.path.units() > 0 && !matches!(ending.outcome, Outcome::Stopped(reason) if reason.ends_the_run()) {
+            return self.note_divergence(&state);
         }
         let solver = &mut self.runner.solver;
         self.plugins.notify(&mut state, solver, Events::PATH_ENDS, |plugin, view| plugin.on_path_end(view, &ending));

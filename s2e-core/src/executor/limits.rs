@@ -43,7 +43,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 /// Says that a run must end, and why.
 #[derive(Default)]
-pub(super) struct Alarm {
+pub(crate) struct Alarm {
     /// Running code and the solver look at this. Whoever sets it without giving a reason is the user.
     pub flag: Arc<AtomicBool>,
     reason: OnceLock<StopReason>,
@@ -85,7 +85,7 @@ fn patrol(alarm: &Weak<Alarm>, deadline: Option<Instant>, most_mib: Option<u64>)
     }
 }
 
-fn most_bytes(most_mib: Option<u64>) -> Option<u64> {
+pub(crate) fn most_bytes(most_mib: Option<u64>) -> Option<u64> {
     most_mib.map(|mib| mib.saturating_mul(1 << 20)).or_else(|| Some(available_memory()? / 4 * 3))
 }
 
@@ -98,7 +98,13 @@ fn number_in(file: &str, position: usize) -> Option<u64> {
     std::fs::read_to_string(file).ok()?.split_whitespace().nth(position)?.parse().ok()
 }
 
-fn resident_memory() -> Option<u64> {
+/// The resident memory of another process, without the files that it may share with this one.
+pub(crate) fn private_memory(process: u32) -> Option<u64> {
+    let file = format!("/proc/{process}/statm");
+    Some(number_in(&file, 1)?.saturating_sub(number_in(&file, 2)?) * PAGE_SIZE)
+}
+
+pub(crate) fn resident_memory() -> Option<u64> {
     Some(number_in("/proc/self/statm", 1)? * PAGE_SIZE)
 }
 

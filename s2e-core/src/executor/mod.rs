@@ -10,6 +10,7 @@ mod launch;
 mod limits;
 mod requests;
 mod runner;
+mod sharing;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ pub use engine::Engine;
 pub use finished::FinishedPath;
 pub use goals::Goal;
 pub use limits::Limits;
+pub(crate) use limits::{Alarm, most_bytes, private_memory, resident_memory};
 pub(crate) use runner::{Runner, Stop};
 
 use crate::account::{Shortfall, Statistics};

@@ -205,12 +205,40 @@ impl<Sys: System> Explorer<Sys> {
 
     /// Takes out every waiting state, oldest first.
     pub fn drain(&mut self) -> impl Iterator<Item = Sys::State> + use<Sys> {
+        self.take_entries().into_iter().map(|entry| entry.state)
+    }
+
+    /// Takes out the waiting states that `is_taken` picks. It sees them oldest first, and the searcher gets the others anew.
+    pub fn take_where(&mut self, mut is_taken: impl FnMut(&Sys::State) -> bool) -> Vec<Sys::State> {
+        let (mut taken, mut kept) = (Vec::new(), Vec::new());
+        for entry in self.take_entries() {
+            match entry {
+                _ if is_taken(&entry.state) => taken.push(entry.state),
+                Entry { node, state, slices: 0 } => kept.push(self.enqueue(node, state)),
+                paused => self.paused.push_back(paused),
+            }
+        }
+        self.searcher.add(&kept);
+        taken
+    }
+
+    /// The waiting states, in no particular order.
+    pub fn states(&self) -> impl Iterator<Item = &Sys::State> {
+        self.open.iter().map(|(_, entry)| entry).chain(&self.paused).map(|entry| &entry.state)
+    }
+
+    /// How many of the waiting states have used up a time slice since their last fork.
+    pub fn paused(&self) -> usize {
+        self.paused.len()
+    }
+
+    fn take_entries(&mut self) -> Vec<Entry<Sys::State>> {
         while self.searcher.select().is_some() {
             self.searcher.add(&[]);
         }
         let mut entries: Vec<_> = self.open.drain().chain(self.paused.drain(..)).collect();
         entries.sort_by_key(|entry| entry.node.id);
-        entries.into_iter().map(|entry| entry.state)
+        entries
     }
 
     /// The system.

@@ -100,6 +100,19 @@ impl From<Assignments> for Model {
 }
 
 impl Model {
+    /// What [`Self::changed`] needs to make this model of `base`.
+    pub(crate) fn changes(&self, base: &Self) -> Vec<(u64, u8)> {
+        let mut changes = Vec::new();
+        self.bytes.changes(&base.bytes, &mut |byte, value| changes.push((byte, value)));
+        changes
+    }
+
+    pub(crate) fn changed(&self, changes: &[(u64, u8)]) -> Self {
+        let mut model = self.clone();
+        changes.iter().for_each(|&(byte, value)| model.set_byte(ByteId(byte), value));
+        model
+    }
+
     fn assignments(&self) -> Assignments {
         let items = self.bytes.items().into_iter();
         items.filter(|&(_, &value)| value != 0).map(|(byte, &value)| (ByteId(byte), value)).collect()

@@ -20,6 +20,34 @@ enum Trie<T, const LEAF: usize> {
     Branch(Rc<[Trie<T, LEAF>; BRANCHES]>),
 }
 
+impl<T: Clone + Default + PartialEq, const LEAF: usize> Trie<T, LEAF> {
+    fn changes(&self, base: &Self, prefix: u64, visit: &mut impl FnMut(u64, T)) {
+        match (self, base) {
+            (Self::Empty, Self::Empty) => {}
+            (Self::Leaf(items), Self::Leaf(others)) if Rc::ptr_eq(items, others) => {}
+            (Self::Branch(children), Self::Branch(others)) if Rc::ptr_eq(children, others) => {}
+            (Self::Branch(_), _) | (_, Self::Branch(_)) => {
+                for at in 0..BRANCHES {
+                    self.child(at).changes(base.child(at), prefix << BRANCH_BITS | at as u64, visit);
+                }
+            }
+            _ => {
+                for at in (0..LEAF).filter(|&at| self.item(at) != base.item(at)) {
+                    visit(prefix * LEAF as u64 + at as u64, self.item(at));
+                }
+            }
+        }
+    }
+
+    fn child(&self, at: usize) -> &Self {
+        if let Self::Branch(children) = self { &children[at] } else { self }
+    }
+
+    fn item(&self, at: usize) -> T {
+        if let Self::Leaf(items) = self { items[at].clone() } else { T::default() }
+    }
+}
+
 impl<T, const LEAF: usize> Default for SparseArray<T, LEAF> {
     fn default() -> Self {
         Self { root: Trie::Empty, height: 0 }
@@ -76,6 +104,22 @@ impl<T: Clone + Default, const LEAF: usize> SparseArray<T, LEAF> {
                 }
             }
         }
+    }
+
+    /// Calls `visit` with the index and the value of each item that differs from `base`. What the two share is skipped.
+    pub fn changes(&self, base: &Self, visit: &mut impl FnMut(u64, T))
+    where
+        T: PartialEq,
+    {
+        let height = self.height.max(base.height);
+        Trie::changes(&self.root_at(height), &base.root_at(height), 0, visit);
+    }
+
+    fn root_at(&self, height: u32) -> Trie<T, LEAF> {
+        let raise = |root: Trie<T, LEAF>, _| {
+            Trie::Branch(Rc::new(std::array::from_fn(|at| if at == 0 { root.clone() } else { Trie::Empty })))
+        };
+        (self.height..height).fold(self.root.clone(), raise)
     }
 
     /// The items that have storage, by rising index.

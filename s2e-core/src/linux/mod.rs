@@ -21,6 +21,7 @@ mod location;
 mod module;
 mod pipe;
 mod program;
+pub(crate) mod reads;
 mod reports;
 mod schedule;
 mod search;

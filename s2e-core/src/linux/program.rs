@@ -11,6 +11,7 @@ use super::elf::Image;
 use super::error::{LoadError, LoadProblem};
 use super::file_bytes;
 use super::module::Module;
+use super::reads::note_read;
 use super::space::MAPPINGS_END;
 
 /// Where Linux puts a position-independent program that has a dynamic loader: two thirds up the address space.
@@ -134,5 +135,5 @@ pub(super) fn read_image(path: &Path) -> Result<Image, LoadProblem> {
         return Err(if found.is_dir() { LoadProblem::Directory } else { LoadProblem::NotRegular });
     }
     let bytes = fs::File::open(path).and_then(|file| file_bytes::load(&file, found.len()));
-    Image::parse(bytes.map_err(unreadable)?)
+    Image::parse(bytes.inspect(note_read(path)).map_err(unreadable)?)
 }

@@ -1,5 +1,6 @@
 //! The answers that shaped a path, as a string of bits.
 
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,15 @@ pub(super) struct Log {
     full_words: rpds::List<u64>,
     last_word: u64,
     bits_in_last: u8,
+    pub trail: Trail,
     pub kill: Option<Rc<Kill>>,
+}
+
+/// How many forks a path has behind it, and a checksum of their addresses.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Trail {
+    pub forks: u32,
+    checksum: u32,
 }
 
 /// A plugin has ended the path.
@@ -33,6 +42,14 @@ impl Log {
         }
     }
 
+    /// With the side in it, one log begins with another just if that is an ancestor's.
+    #[inline]
+    pub fn push_fork(&mut self, side: bool, address: u64) {
+        self.push(side);
+        self.trail.forks = self.trail.forks.wrapping_add(1);
+        self.trail.checksum = (self.trail.checksum.rotate_left(5) ^ address as u32).wrapping_mul(0x9e37_79b9);
+    }
+
     pub fn push_word(&mut self, word: u64) {
         (0..64).for_each(|bit| self.push(word >> bit & 1 != 0));
     }
@@ -45,7 +62,7 @@ impl Log {
         let mut words: Vec<u64> = self.full_words.iter().copied().collect();
         words.reverse();
         words.push(self.last_word);
-        Decisions { words, bits: self.len(), kill: self.kill.as_deref().cloned() }
+        Decisions { words, bits: self.len(), trail: self.trail, kill: self.kill.as_deref().cloned() }
     }
 }
 
@@ -54,10 +71,21 @@ impl Log {
 pub struct Decisions {
     words: Vec<u64>,
     bits: usize,
+    pub(super) trail: Trail,
     pub(super) kill: Option<Kill>,
 }
 
 impl Decisions {
+    /// The order in which a depth-first walk meets the paths.
+    pub(crate) fn tree_order(&self, other: &Self) -> Ordering {
+        let first_bit_first = |word: &u64| word.reverse_bits();
+        self.words.iter().map(first_bit_first).cmp(other.words.iter().map(first_bit_first))
+    }
+
+    pub(crate) fn starts_with(&self, ancestor: &Self) -> bool {
+        (0..ancestor.bits).all(|position| self.bit(position) == ancestor.bit(position))
+    }
+
     pub(super) fn bit(&self, position: usize) -> Option<bool> {
         let word = self.words.get(position / 64).filter(|_| position < self.bits)?;
         Some(word >> (position % 64) & 1 != 0)

@@ -6,11 +6,14 @@
 //! all its questions before it changes anything.
 
 mod log;
+mod script;
 
 use std::rc::Rc;
 
 pub use log::Decisions;
 use log::{Kill, Log};
+use script::Script;
+pub(crate) use script::{Bookmark, Label, Route};
 
 use crate::ending::{Ending, StopReason};
 use crate::expr::{Model, Term};
@@ -73,7 +76,7 @@ pub(crate) enum OtherSide {
     Possible(Model),
     /// It is given up, with an input that takes it if there is one at hand.
     Abandoned(StopReason, Option<Model>),
-    /// A replay follows one side only.
+    /// The fork is being retraced.
     Ignored,
 }
 
@@ -85,7 +88,7 @@ pub struct Path {
     /// The term whose values are being counted off, and how many have their own path already.
     counting: Option<(Term, u32)>,
     /// While the log is shorter than this, answers come from here.
-    script: Option<Rc<Decisions>>,
+    script: Option<Rc<Script>>,
     /// The variables below this have been made before, perhaps by a hook that was then undone.
     variables_made: u32,
 }
@@ -113,8 +116,7 @@ impl Path {
     /// Makes this path, which must be an ancestor of the one that gave `decisions` and `model`, retrace that one
     /// without the solver. From there on it forks as usual.
     pub fn retrace(&mut self, decisions: Decisions, model: Model) {
-        self.constraints.set_model(model);
-        self.script = Some(Rc::new(decisions));
+        self.follow(Rc::new([Route { decisions, model, label: None }]));
     }
 
     /// Whether the path has yet to get to the end of what it was told to [retrace](Self::retrace).
@@ -150,11 +152,19 @@ impl Path {
     }
 
     /// Takes the model's side of `fork`, and puts `sibling`, a clone of this path, on the other.
-    pub(crate) fn split(&mut self, sibling: Option<&mut Self>, fork: Fork) {
+    pub(crate) fn split(&mut self, sibling: Option<&mut Self>, fork: Fork, address: u64) {
         self.constraints.add(&fork.condition);
-        if let (Some(sibling), OtherSide::Possible(model) | OtherSide::Abandoned(_, Some(model))) =
-            (sibling, fork.other)
-        {
+        let others = self.part_routes(fork.side);
+        self.log.push_fork(fork.side, address);
+        let Some(sibling) = sibling else { return };
+        sibling.log.push_fork(!fork.side, address);
+        let model = match fork.other {
+            OtherSide::Possible(model) => Some(model),
+            OtherSide::Abandoned(_, model) => model,
+            OtherSide::Ignored => others.as_ref().map(|script| script.routes()[0].model.clone()),
+        };
+        sibling.script = others;
+        if let Some(model) = model {
             sibling.constraints.add_with(&fork.opposite, model);
         }
     }

@@ -75,7 +75,11 @@ impl Messages {
         let (Some(folder), name) = (&self.folder, FILES[level as usize]) else { return Ok(()) };
         let file = match &mut self.files[level as usize] {
             Some(file) => file,
-            file => file.insert(BufWriter::new(File::create(folder.join(name)).map_err(cannot_write(name))?)),
+            file => {
+                // Other workers may write here too, and a resumed run goes on where the last one ended.
+                let opened = File::options().create(true).append(true).open(folder.join(name));
+                file.insert(BufWriter::new(opened.map_err(cannot_write(name))?))
+            }
         };
         file.write_all(line.as_bytes()).map_err(cannot_write(name))
     }

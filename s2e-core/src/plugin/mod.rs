@@ -201,6 +201,11 @@ pub trait Plugin {
         None
     }
 
+    /// A checkpoint is being taken, so what is buffered should go to its files. A plugin in a dylib does not get this.
+    fn flush(&mut self) -> PluginResult<()> {
+        Ok(())
+    }
+
     /// The run is over. This is the place to write and close files.
     fn finish(&mut self, statistics: &Statistics) -> PluginResult<()> {
         Ok(())

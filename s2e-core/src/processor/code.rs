@@ -83,7 +83,9 @@ pub(super) struct CodeCache {
     latest_at: FxHashMap<u64, BlockId>,
     watched: FxHashSet<u64>,
     /// The address of each instruction that was ever lifted, which happens when a path gets to its block.
-    covered: FxHashSet<u64>,
+    pub covered: FxHashSet<u64>,
+    /// The same in order, each with whether it was the first new one of its block. Whoever shares them takes them.
+    pub newly_covered: Vec<(u64, bool)>,
     /// How many blocks had an instruction that was new.
     pub covered_blocks: u64,
     /// Each block is one instruction.
@@ -125,7 +127,11 @@ impl CodeCache {
         }
         if !bytes.is_empty() {
             let before = self.covered.len();
-            self.covered.extend(block.instructions.iter().map(|instruction| instruction.address));
+            for instruction in &block.instructions {
+                if self.covered.insert(instruction.address) {
+                    self.newly_covered.push((instruction.address, self.covered.len() == before + 1));
+                }
+            }
             self.covered_blocks += u64::from(self.covered.len() > before);
         }
         let id = self.blocks.len();

@@ -135,6 +135,16 @@ impl Processor {
         self.code.is_covered(address)
     }
 
+    /// The instructions that were covered since the last call, each with whether it was the first of its block.
+    pub fn take_newly_covered(&mut self) -> Vec<(u64, bool)> {
+        std::mem::take(&mut self.code.newly_covered)
+    }
+
+    /// Counts instructions as covered that another processor has got to.
+    pub fn cover(&mut self, addresses: &[u64]) {
+        self.code.covered.extend(addresses);
+    }
+
     /// How many blocks paths have got to.
     pub fn covered_blocks(&self) -> u64 {
         self.code.covered_blocks

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
+use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +22,9 @@ const PLACEHOLDER: &[u8] = b"@@";
 /// Each gets a file in `corpus/` and `crashes/`.
 const MOST_LISTED_VARIABLES: usize = 64;
 const LARGEST_STDIN_FILE: u64 = 256 << 20;
+
+/// A worker needs about this much before it has a state, so a low limit on memory allows only a few.
+const LEAST_MIB_PER_WORKER: u64 = 64;
 
 /// The configuration of a run. Its defaults are those of `s2e run`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -56,6 +60,10 @@ pub struct RunConfig {
     pub plugins: Vec<PluginSpec>,
     /// Whether to write `ExecutionTracer.dat`.
     pub trace: bool,
+    /// The most workers that explore at once. See [`Self::most_workers`] for what `None` stands for.
+    pub workers: Option<NonZeroUsize>,
+    /// Whether to leave out the checkpoints that are taken as the run goes on. One is still written at a limit.
+    pub no_checkpoints: bool,
     /// Where the results go. `None` is a new `s2e-out-N`, with the link `s2e-last`.
     pub output_dir: Option<Text>,
 }
@@ -128,6 +136,32 @@ impl RunConfig {
     /// The option, if any, that makes the run differ from the real program, so that it cannot be replayed.
     pub fn alteration(&self) -> Option<&'static str> {
         (!self.stubs.is_empty()).then_some("--stub").or(self.start_at.is_some().then_some("--start-at"))
+    }
+
+    /// How many workers the run may have on this machine.
+    ///
+    /// By default there is one for each core. With a trace or plugins the default is one, because several workers put
+    /// those files in numbered folders.
+    pub fn most_workers(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let wanted = self.workers.map_or_else(|| if self.has_plugin_files() { 1 } else { cores() }, usize::from);
+        let affordable = self.limits.max_memory_mib.map_or(u64::MAX, |mib| mib / LEAST_MIB_PER_WORKER).max(1);
+        if self.can_be_read_again() { (wanted as u64).min(affordable) as usize } else { 1 }
+    }
+
+    /// Whether the run has the tracer, by either of its names.
+    pub(super) fn traces(&self) -> bool {
+        self.trace || self.plugins.iter().any(|plugin| ["tracer", "ExecutionTracer"].contains(&&*plugin.name))
+    }
+
+    pub(super) fn has_plugin_files(&self) -> bool {
+        self.trace || !self.plugins.is_empty()
+    }
+
+    /// False if standard input comes from a pipe or a descriptor, where another process would not find it.
+    pub(super) fn can_be_read_again(&self) -> bool {
+        let is_own = |path: &Text| ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|own| path.path().starts_with(own));
+        !matches!(&self.stdin, Some(Stdin::File(path)) if is_own(path) || !path.path().is_file())
     }
 
     /// The paths of the symbolic files.

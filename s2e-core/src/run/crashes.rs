@@ -2,9 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use crate::ending::{Outcome, Signal};
+use crate::ending::{Outcome, Signal, StopReason};
 use crate::{FinishedPath, Place};
 
 /// How many frames, counted from the top, tell two crashes apart.
@@ -27,30 +26,45 @@ pub struct Crash {
     pub backtrace: Vec<Place>,
 }
 
-type Frames = SmallVec<[u64; TELLING_FRAMES_OF_AN_ABORT]>;
+/// What tells one crash from another. It has bare addresses, so that only the first of a kind is looked up in symbols
+/// and line tables.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Signature {
+    outcome: Outcome,
+    controls_pc: bool,
+    frames: Vec<u64>,
+}
 
-#[derive(Default)]
+impl Signature {
+    /// A path that has not crashed has none.
+    #[inline]
+    pub fn of(path: &FinishedPath) -> Option<Self> {
+        let (outcome, controls_pc) = (path.outcome(), path.controls_pc());
+        let telling = match outcome {
+            // The stack is the input's own work here, so only the jump counts.
+            Outcome::Signal(_) if controls_pc => 1,
+            Outcome::Signal(Signal::ABRT) => TELLING_FRAMES_OF_AN_ABORT,
+            Outcome::Signal(_) | Outcome::Stopped(StopReason::Bug) => TELLING_FRAMES,
+            _ => return None,
+        };
+        Some(Self { outcome, controls_pc, frames: path.call_stack().into_iter().take(telling).collect() })
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Crashes {
+    #[serde(with = "crate::parallel::wire::json")]
     pub distinct: Vec<Crash>,
-    /// Keyed by bare addresses, so that only the first of a kind is looked up in symbols and line tables.
-    known: FxHashMap<(Outcome, bool, Frames), usize>,
+    known: FxHashMap<Signature, usize>,
 }
 
 impl Crashes {
     /// Counts the crash of the test `id`.
-    pub(super) fn add(&mut self, id: u64, path: &FinishedPath) -> &Crash {
-        let (outcome, controls_pc) = (path.outcome(), path.controls_pc());
-        let telling = match outcome {
-            // The stack is the input's own work here, so only the jump counts.
-            _ if controls_pc => 1,
-            Outcome::Signal(Signal::ABRT) => TELLING_FRAMES_OF_AN_ABORT,
-            _ => TELLING_FRAMES,
-        };
-        let frames = path.call_stack().into_iter().take(telling).collect();
-        let index = *self.known.entry((outcome, controls_pc, frames)).or_insert_with(|| {
-            let backtrace = path.backtrace();
+    pub(super) fn add(&mut self, id: u64, signature: Signature, backtrace: impl FnOnce() -> Vec<Place>) -> &Crash {
+        let Signature { outcome, controls_pc, .. } = signature;
+        let index = *self.known.entry(signature).or_insert_with(|| {
             let signal = if let Outcome::Signal(signal) = outcome { signal.to_string() } else { "bug".into() };
-            self.distinct.push(Crash { test: id, signal, controls_pc, count: 0, backtrace });
+            self.distinct.push(Crash { test: id, signal, controls_pc, count: 0, backtrace: backtrace() });
             self.distinct.len() - 1
         });
         self.distinct[index].count += 1;

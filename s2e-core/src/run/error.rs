@@ -32,6 +32,18 @@ pub enum RunError {
         /// The cause.
         error: io::Error,
     },
+    /// A file or an input is not what it was when the run began.
+    #[error("{0} has changed since the run began")]
+    Changed(String),
+    /// Another process is exploring into the folder.
+    #[error("the run in {} is still going on", .0.display())]
+    InUse(PathBuf),
+    /// The run in this folder has explored everything, or has found what it looked for.
+    #[error("the run in {} has nothing left to explore", .0.display())]
+    Finished(PathBuf),
+    /// A worker could not be started, or has failed in a way that another would too.
+    #[error("{0}")]
+    Worker(String),
     /// No test has this id.
     #[error("{} has no test {id}", folder.display())]
     NoSuchTest {

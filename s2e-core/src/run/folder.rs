@@ -19,6 +19,10 @@ pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const TESTS: &str = "tests.jsonl";
 pub(super) const CORPUS: &str = "corpus";
 pub(super) const CRASHES: &str = "crashes";
+pub(super) const CHECKPOINT: &str = "checkpoint";
+/// How the names of the files in there begin that are meant for the machines of a cluster.
+pub(super) const ERRAND: &str = "errand-";
+pub(super) const TRACE: &str = "ExecutionTracer.dat";
 
 /// `run.json`: what was run. It is written first, so the tests of a run that was killed can still be replayed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,7 +49,7 @@ impl Manifest {
             format: FORMAT,
             engine: env!("CARGO_PKG_VERSION").to_owned(),
             program: program.path().into(),
-            program_xxh3: hash(program.path())?,
+            program_xxh3: format!("{:032x}", hash(program.path())?),
             argv0: program.name().into(),
             cwd: std::env::current_dir().map_err(RunError::reading(Path::new("the working folder")))?.into(),
             config,
@@ -54,15 +58,15 @@ impl Manifest {
 
     /// Whether the program's file still has the content that was explored.
     pub fn program_is_unchanged(&self) -> Result<bool, RunError> {
-        Ok(hash(self.program.path())? == self.program_xxh3)
+        Ok(format!("{:032x}", hash(self.program.path())?) == self.program_xxh3)
     }
 }
 
-fn hash(path: &Path) -> Result<String, RunError> {
+pub(super) fn hash(path: &Path) -> Result<u128, RunError> {
     let mut hasher = Xxh3Default::new();
     let file = File::open(path).map_err(RunError::reading(path))?;
     io::copy(&mut BufReader::with_capacity(1 << 15, file), &mut hasher).map_err(RunError::reading(path))?;
-    Ok(format!("{:032x}", hasher.digest128()))
+    Ok(hasher.digest128())
 }
 
 /// The output folder of a run, which may still be going on.

@@ -14,39 +14,48 @@
 //! # Ok::<(), s2e_core::run::RunError>(())
 //! ```
 
+mod books;
+mod checkpoint;
 mod config;
 mod crashes;
 mod error;
+mod findings;
 mod folder;
 mod journal;
+mod ledger;
 mod plugins;
 mod recorder;
 mod test;
 mod text;
+mod traces;
+mod workers;
 mod writer;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use checkpoint::Checkpoint;
 pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, SYM_ARGS, Stdin, SymbolicInput};
 pub use crashes::Crash;
 pub use error::RunError;
 pub use folder::{FORMAT, Manifest, Results};
+use ledger::Ledger;
 pub use plugins::{BadPluginSpec, PluginSpec};
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use test::{Hex, Test, TestOutcome};
 pub use text::{Inert, Quoted, Text};
+pub use workers::{Cluster, Crew, Relay, serve};
 use writer::Writer;
 
 use crate::ending::StopReason;
+use crate::linux::reads;
+use crate::parallel::Worker;
 use crate::plugin::{Json, Plugin};
-use crate::{Executor, Limits, Program, Shortfall, Statistics, Step};
-
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+use crate::{Executor, Program, Shortfall, Statistics};
 
 /// `summary.json`: what came of a run.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -59,7 +68,7 @@ pub struct Summary {
     pub incomplete: BTreeMap<StopReason, u64>,
     /// How long the run took.
     pub seconds: f64,
-    /// The most memory that the process held, as the kernel counts it.
+    /// The most memory that the run held, as the kernel counts it, with that of its worker processes.
     pub peak_memory_kib: Option<u64>,
     /// The [`FORMAT`] of the folder.
     pub format: u32,
@@ -76,6 +85,12 @@ pub struct Summary {
     /// What each plugin has to say, by its name.
     #[serde(default)]
     pub plugins: BTreeMap<String, Json>,
+    /// Whether the folder has a checkpoint to [go on](Run::resume) from.
+    #[serde(default)]
+    pub resumable: bool,
+    /// How the work was shared.
+    #[serde(default)]
+    pub workers: Workforce,
 }
 
 /// How far a run has come.
@@ -85,12 +100,43 @@ pub struct Progress {
     pub statistics: Statistics,
     /// The number of distinct crashes.
     pub crashes: usize,
+    /// How many workers are exploring.
+    pub workers: usize,
 }
+
+/// How the work of a run was shared.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Workforce {
+    /// How many workers were started. A run that stays in its first thread starts none.
+    pub started: u64,
+    /// How many died.
+    pub died: u64,
+    /// How many batches of work units they were given.
+    pub hand_overs: u64,
+    /// How many work units those had.
+    pub units: u64,
+    /// How many work units went to disk for lack of memory.
+    pub spilled: u64,
+    /// How many checkpoints were taken.
+    pub checkpoints: u64,
+    /// The processor time of the thread that coordinated the workers.
+    pub coordinator_seconds: f64,
+}
+
+/// Makes the executor of a run, with its hooks and plugins. Each worker calls it, and all must get the same.
+pub type Assemble = Arc<dyn Fn(&RunConfig, &Program) -> Result<Executor, RunError> + Send + Sync>;
 
 /// An executor and the folder that its results go to.
 pub struct Run {
-    executor: Executor,
-    recorder: Recorder,
+    config: RunConfig,
+    /// It is there until the run explores.
+    executor: Option<Executor>,
+    interrupt_flag: Arc<AtomicBool>,
+    ledger: Ledger,
+    /// A run whose executor cannot be made again has none.
+    crew: Option<Crew>,
+    /// It is freed with the run, which a process that is about to exit can leave undone.
+    spent: Option<Worker>,
 }
 
 impl Run {
@@ -98,85 +144,131 @@ impl Run {
     ///
     /// `s2e_plugins::assemble` makes the run of the command line, with the default plugins and those in `config`.
     pub fn new(config: RunConfig) -> Result<Self, RunError> {
-        if config.trace || !config.plugins.is_empty() {
+        if config.has_plugin_files() {
             return Err(
                 crate::Error::Input("a run with plugins or a trace is made by `s2e_plugins::assemble`".into()).into()
             );
         }
-        Self::with_plugins(config, Vec::new())
+        Self::assembled(config, Arc::new(RunConfig::executor))
     }
 
-    /// Like [`Self::new`], where `plugins` stand for those that `config` names.
+    /// Like [`Self::new`], where `plugins` stand for those that `config` names. Such a run has one worker.
     pub fn with_plugins(config: RunConfig, plugins: Vec<Box<dyn Plugin>>) -> Result<Self, RunError> {
-        let started = Instant::now();
-        let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
-        let executor = plugins.into_iter().fold(config.executor(&program)?, Executor::boxed_plugin);
-        let timeout = config.limits.timeout.map(|time| time.saturating_sub(started.elapsed()));
-        let executor = executor.limits(Limits { timeout, ..config.limits });
-        let recorder = Recorder::new(Writer::create(Manifest::new(config, &program)?)?, started);
-        Ok(Self { executor: executor.plugin_folder(recorder.folder()), recorder })
+        let make = |config: &RunConfig, program: &Program| {
+            Ok(plugins.into_iter().fold(config.executor(program)?, Executor::boxed_plugin))
+        };
+        Self::create(config, make, None)
     }
 
-    /// Adds a plugin after the others.
+    /// Like [`Self::new`], where `assemble` makes the executor. Its limits and its search are those of `config`.
+    ///
+    /// ```no_run
+    /// use std::sync::Arc;
+    /// use s2e_core::run::{Run, RunConfig};
+    ///
+    /// let config = RunConfig { workers: 8.try_into().ok(), ..RunConfig::new("./parser") };
+    /// let mut run = Run::assembled(config, Arc::new(|config, program| Ok(config.executor(program)?.stub("sleep", 0)?)))?;
+    /// println!("{} paths on eight threads", run.explore(|_| {})?.paths);
+    /// # Ok::<(), s2e_core::run::RunError>(())
+    /// ```
+    pub fn assembled(config: RunConfig, assemble: Assemble) -> Result<Self, RunError> {
+        Self::create(config, &*assemble.clone(), Some(Crew::Threads(assemble)))
+    }
+
+    fn create(
+        config: RunConfig,
+        make: impl FnOnce(&RunConfig, &Program) -> Result<Executor, RunError>,
+        crew: Option<Crew>,
+    ) -> Result<Self, RunError> {
+        let started = Instant::now();
+        // What this thread has read before is no part of the run.
+        drop(reads::take());
+        let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
+        let executor = make(&config, &program)?;
+        let ledger = Ledger::new(Recorder::new(Writer::create(Manifest::new(config.clone(), &program)?)?, started));
+        Ok(Self::of(config, executor, ledger, crew, started))
+    }
+
+    fn of(mut config: RunConfig, executor: Executor, ledger: Ledger, crew: Option<Crew>, started: Instant) -> Self {
+        config.limits.timeout = config.limits.timeout.map(|time| time.saturating_sub(started.elapsed()));
+        let (interrupt_flag, executor) = (executor.interrupt_flag(), Some(executor.limits(config.limits)));
+        Self { config, executor, interrupt_flag, ledger, crew, spent: None }
+    }
+
+    /// Goes on with the run in `folder` from its last checkpoint, or from its start if it was killed before the first.
+    ///
+    /// `config` is the run's [own](Manifest::config), with other limits or workers if you like. The process must be in
+    /// the run's [working folder](Manifest::cwd). If the run cannot be resumed, nothing in `folder` is changed.
+    pub fn resume(folder: &Path, config: RunConfig, assemble: Assemble) -> Result<Self, RunError> {
+        let (started, results) = (Instant::now(), Results::open(folder)?);
+        let manifest = results.manifest();
+        let recorder = Recorder::new(Writer::reopen(folder.to_owned(), manifest.clone())?, started);
+        let checkpoint = Checkpoint::load(folder)?;
+        if checkpoint.is_none() && results.summary().is_ok() {
+            return Err(RunError::Finished(folder.to_owned()));
+        }
+        drop(reads::take());
+        let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
+        let now = Manifest::new(config.clone(), &program)?;
+        if now.cwd != manifest.cwd {
+            return Err(RunError::Changed("the working folder".into()));
+        }
+        if (&now.program, &now.program_xxh3) != (&manifest.program, &manifest.program_xxh3) {
+            return Err(RunError::Changed(manifest.program.path().display().to_string()));
+        }
+        let executor = assemble(&config, &program)?;
+        if let Some(checkpoint) = &checkpoint {
+            checkpoint.books.basis.verify(executor.fingerprint())?;
+        }
+        Ok(Self::of(config, executor, Ledger::resume(recorder, checkpoint)?, Some(Crew::Threads(assemble)), started))
+    }
+
+    /// Adds a plugin after the others. No other worker could have it, so the run then has one.
     #[must_use]
     pub fn plugin(self, plugin: impl Plugin + 'static) -> Self {
-        Self { executor: self.executor.plugin(plugin), ..self }
+        Self { executor: self.executor.map(|executor| executor.plugin(plugin)), crew: None, ..self }
+    }
+
+    /// Chooses what the workers are. By default they are threads.
+    #[must_use]
+    pub fn crew(self, crew: Crew) -> Self {
+        Self { crew: self.crew.and(Some(crew)), ..self }
     }
 
     /// The two halves, to explore in a loop of your own. See also [`Executor::into_system`].
+    ///
+    /// # Panics
+    ///
+    /// If the run has explored.
     pub fn into_parts(self) -> (Executor, Recorder) {
-        (self.executor, self.recorder)
+        let executor = self.executor.expect("the run has not explored yet");
+        (executor.plugin_folder(self.ledger.recorder.folder()), self.ledger.recorder)
     }
 
     /// The output folder.
     pub fn folder(&self) -> &Path {
-        self.recorder.folder()
+        self.ledger.recorder.folder()
     }
 
     /// A flag that ends the run when it is set. All that was found is then written as usual.
     pub fn interrupt_flag(&self) -> Arc<AtomicBool> {
-        self.executor.interrupt_flag()
+        self.interrupt_flag.clone()
     }
 
-    /// Explores to the end or to a limit, and calls `progress` some ten times a second.
+    /// Explores to the end or to a limit, and calls `progress` some ten times a second. It does so once.
     ///
-    /// If a plugin fails on the way, all that was found is written before its error is returned. If anything else fails
-    /// before the first path ends, the output folder is removed again. A later failure leaves the tests so far, without
-    /// a summary.
-    pub fn explore(&mut self, progress: impl FnMut(&Progress)) -> Result<Summary, RunError> {
-        let result = self.drive(progress);
-        let summary = self.recorder.summary(self.executor.engine(), self.executor.waiting());
-        if result.is_ok() || summary.incomplete.contains_key(&StopReason::PluginFailed) {
-            self.recorder.finish(&summary)?;
-        } else {
-            self.recorder.abandon();
-        }
-        result.map(|()| summary)
+    /// If a plugin or a worker fails on the way, all that was found is written before its error is returned. If anything
+    /// else fails before the first path ends, the output folder is removed again. A later failure leaves the tests so
+    /// far, without a summary.
+    pub fn explore(&mut self, mut progress: impl FnMut(&Progress)) -> Result<Summary, RunError> {
+        let executor = self.executor.take().ok_or_else(|| RunError::Finished(self.folder().to_owned()))?;
+        let explored = workers::explore(&self.config, executor, self.crew.as_ref(), &mut self.ledger, &mut progress);
+        self.spent = explored.inspect_err(|_| self.ledger.abandon())?;
+        self.ledger.close()
     }
 
     /// A test that the summary names, which is the one that was found or the first of a crash. It lacks its outputs.
     pub fn highlight(&self, id: u64) -> Option<&Test> {
-        self.recorder.highlight(id)
+        self.ledger.recorder.highlight(id)
     }
-
-    fn drive(&mut self, mut progress: impl FnMut(&Progress)) -> Result<(), RunError> {
-        let mut next_report = coarse_time() + PROGRESS_INTERVAL;
-        loop {
-            match self.executor.step()? {
-                Step::Finished(path) => self.recorder.record(&path)?,
-                Step::Working => {}
-                Step::Done => return Ok(()),
-            }
-            let now = coarse_time();
-            if now >= next_report {
-                next_report = now + PROGRESS_INTERVAL;
-                progress(&Progress { statistics: self.executor.statistics(), crashes: self.recorder.crashes() });
-            }
-        }
-    }
-}
-
-/// A clock that ticks every few milliseconds. Unlike `Instant`, it is cheap enough to read after each step.
-fn coarse_time() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::MonotonicCoarse).try_into().unwrap_or_default()
 }

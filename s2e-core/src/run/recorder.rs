@@ -1,38 +1,52 @@
 //! Turns finished paths into tests, crashes and a summary.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::crashes::Crashes;
+use super::findings::{Findings, Traits, line_of, outputs_of, test_of};
 use super::test::Pieces;
 use super::writer::Writer;
-use super::{FORMAT, RunError, Summary, Test, TestOutcome};
-use crate::ending::{Outcome, StopReason};
-use crate::{Engine, FinishedPath, Statistics};
-
-/// A loop that prints until a limit stops it must not break that limit as its test is written.
-const MOST_OUTPUT_OF_A_STOPPED_PATH: usize = 1 << 20;
+use super::{FORMAT, RunError, Summary, Test, TestOutcome, Workforce};
+use crate::ending::Outcome;
+use crate::plugin::Json;
+use crate::{Engine, FinishedPath, Place, Shortfall, Statistics};
 
 /// The output folder of a run, to be filled by whoever explores.
 pub struct Recorder {
     writer: Writer,
     started: Instant,
+    /// The time that the run took before it was resumed.
+    earlier_time: Duration,
+    tally: Tally,
+    highlights: BTreeMap<u64, Test>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Tally {
     paths: u64,
     outcomes: FxHashMap<Outcome, u64>,
     crashes: Crashes,
     found: Option<u64>,
-    highlights: BTreeMap<u64, Test>,
+}
+
+/// How far a recorder had come at a checkpoint.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Position {
+    tally: Tally,
+    /// The size of `tests.jsonl`.
+    pub length: u64,
+    highlights: Vec<String>,
+    time: Duration,
 }
 
 impl Recorder {
     pub(super) fn new(writer: Writer, started: Instant) -> Self {
-        let (outcomes, crashes, highlights) = Default::default();
-        Self { writer, started, paths: 0, outcomes, crashes, found: None, highlights }
+        Self { writer, started, earlier_time: Duration::ZERO, tally: Tally::default(), highlights: BTreeMap::new() }
     }
 
     /// The output folder.
@@ -47,7 +61,7 @@ impl Recorder {
 
     /// The number of distinct crashes so far.
     pub fn crashes(&self) -> usize {
-        self.crashes.distinct.len()
+        self.tally.crashes.distinct.len()
     }
 
     /// Writes the remaining tests, and `summary` as `summary.json`.
@@ -57,89 +71,137 @@ impl Recorder {
 
     /// Ends a run that has failed: keeps its tests, or takes the folder back if there are none.
     pub fn abandon(&self) {
-        self.writer.abandon(self.paths > 0);
+        self.writer.abandon(self.tally.paths > 0);
     }
 
     /// Writes the test of `path`.
     pub fn record(&mut self, path: &FinishedPath) -> Result<(), RunError> {
-        let id = self.paths;
-        self.paths += 1;
-        *self.outcomes.entry(path.outcome()).or_default() += 1;
+        self.add(path.outcome(), test_of(path), outputs_of(path), Traits::of(path), || path.backtrace())
+    }
 
-        let mut new_crash = None;
-        let (address, detail) = (path.address(), path.detail().map(str::to_owned));
-        let outcome = match path.outcome() {
-            Outcome::Exit(code) => TestOutcome::Exit { code },
-            Outcome::Returned => TestOutcome::Returned,
-            Outcome::Killed(status) => TestOutcome::Killed { status, message: detail },
-            Outcome::Stopped(reason) => {
-                let crash = (reason == StopReason::Bug).then(|| self.crashes.add(id, path));
-                new_crash = crash.filter(|crash| crash.test == id);
-                TestOutcome::Stopped { reason, address, detail }
+    /// Writes tests that a worker has found, until there are `most` in all or one meets a goal. The rest stay.
+    pub(super) fn record_findings(&mut self, findings: &mut Findings, most: u64) -> Result<(), RunError> {
+        let (mut lines, mut taken) = (findings.lines.split_inclusive('\n'), 0);
+        while taken < findings.entries.len() && self.tally.paths < most && self.tally.found.is_none() {
+            let allowed = findings.entries[taken..].iter().take((most - self.tally.paths) as usize);
+            let plain = allowed.take_while(|entry| entry.traits.is_none()).count();
+            self.writer.add_lines(self.tally.paths, lines.by_ref().take(plain))?;
+            findings.entries[taken..taken + plain].iter().for_each(|entry| _ = self.count(entry.outcome));
+            let entry = &findings.entries[taken];
+            if let Some(traits) = &entry.traits {
+                let mut test = self.parse(lines.next().unwrap_or_default())?;
+                let outputs = [&mut test.stdout, &mut test.stderr].map(|output| [std::mem::take(&mut output.0)]);
+                self.add(entry.outcome, test, outputs, Traits::clone(traits), || findings.backtrace(traits))?;
             }
-            Outcome::Signal(_) => {
-                let crash = self.crashes.add(id, path);
-                new_crash = Some(crash).filter(|crash| crash.test == id);
-                let (signal, controls_pc) = (crash.signal.clone(), crash.controls_pc);
-                TestOutcome::Signal { signal, address, controls_pc, crash: crash.test, detail }
-            }
-        };
-        let is_stopped = matches!(outcome, TestOutcome::Stopped { .. });
-        let most_output = if is_stopped { MOST_OUTPUT_OF_A_STOPPED_PATH } else { usize::MAX };
-        let test = Test::new(id, outcome, path.state().test_case_without_output());
-        let (machine, model) = (&path.state().machine, path.state().model());
-        let outputs = [machine.stdout(), machine.stderr()].map(|output| cut(output.pieces(model), most_output));
+            taken += plain.max(1);
+        }
+        findings.lines = lines.collect();
+        findings.entries.drain(..taken);
+        Ok(())
+    }
+
+    fn parse(&self, line: &str) -> Result<Test, RunError> {
+        serde_json::from_str(line).map_err(RunError::reading(self.folder()))
+    }
+
+    /// Returns the id of a new test.
+    fn count(&mut self, outcome: Outcome) -> u64 {
+        *self.tally.outcomes.entry(outcome).or_default() += 1;
+        self.tally.paths += 1;
+        self.tally.paths - 1
+    }
+
+    fn add(
+        &mut self,
+        outcome: Outcome,
+        mut test: Test,
+        outputs: [impl Pieces; 2],
+        traits: Traits,
+        backtrace: impl FnOnce() -> Vec<Place>,
+    ) -> Result<(), RunError> {
+        let id = self.count(outcome);
+        let crash = traits.crash.map(|signature| self.tally.crashes.add(id, signature, backtrace));
+        test.id = id;
+        if let (TestOutcome::Signal { crash: first, .. }, Some(crash)) = (&mut test.outcome, crash) {
+            *first = crash.test;
+        }
+        let new_crash = crash.filter(|crash| crash.test == id);
 
         self.writer.add_test(&test, outputs)?;
         if let Some(crash) = new_crash {
             self.writer.add_crash(&test, crash)?;
         }
-        if path.reached_new_code() {
+        if traits.reached_new_code {
             self.writer.add_to_corpus(&test)?;
         }
-        if path.is_found() {
-            self.found.get_or_insert(id);
+        if traits.is_found {
+            self.tally.found.get_or_insert(id);
         }
-        if new_crash.is_some() || path.is_found() {
+        if new_crash.is_some() || traits.is_found {
             self.highlights.insert(id, test);
         }
         Ok(())
     }
 
+    pub(super) fn paths(&self) -> u64 {
+        self.tally.paths
+    }
+
+    pub(super) fn has_found(&self) -> bool {
+        self.tally.found.is_some()
+    }
+
+    /// Writes out the tests so far, and returns what it takes to [come back](Self::rewind) to this point.
+    pub(super) fn position(&mut self) -> Result<Position, RunError> {
+        let highlights = self.highlights.values().map(line_of).collect();
+        Ok(Position { tally: self.tally.clone(), length: self.writer.flush()?, highlights, time: self.time() })
+    }
+
+    /// Goes on from `position` in the folder of an earlier run, and takes back what that run wrote after it.
+    pub(super) fn rewind(&mut self, position: Position) -> Result<(), RunError> {
+        let highlights = position.highlights.iter().map(|line| self.parse(line).map(|test| (test.id, test)));
+        self.highlights = highlights.collect::<Result<_, _>>()?;
+        (self.tally, self.earlier_time) = (position.tally, position.time);
+        self.writer.rewind(self.tally.paths, position.length)
+    }
+
+    fn time(&self) -> Duration {
+        self.earlier_time + self.started.elapsed()
+    }
+
     /// What came of a run whose `engine` is finished, and whose explorer has `waiting` states left.
     pub fn summary(&self, engine: &Engine, waiting: usize) -> Summary {
-        let shortfalls = engine.incomplete(waiting);
+        let statistics = Statistics { waiting: waiting as u64, ..engine.statistics() };
+        self.summary_of(engine.incomplete(waiting), statistics, engine.plugin_summaries())
+    }
+
+    pub(super) fn summary_of(
+        &self,
+        shortfalls: Vec<Shortfall>,
+        statistics: Statistics,
+        plugins: BTreeMap<String, Json>,
+    ) -> Summary {
         let mut incomplete = BTreeMap::new();
         for shortfall in &shortfalls {
             *incomplete.entry(shortfall.reason).or_default() += shortfall.count;
         }
         Summary {
-            paths: self.paths,
+            paths: self.tally.paths,
             complete: shortfalls.is_empty(),
             incomplete,
-            seconds: self.started.elapsed().as_secs_f64(),
+            seconds: self.time().as_secs_f64(),
             peak_memory_kib: peak_memory_kib(),
             format: FORMAT,
-            outcomes: self.outcomes.iter().map(|(outcome, &count)| (outcome.to_string(), count)).collect(),
-            found: self.found,
-            crashes: self.crashes.distinct.clone(),
+            outcomes: self.tally.outcomes.iter().map(|(outcome, &count)| (outcome.to_string(), count)).collect(),
+            found: self.tally.found,
+            crashes: self.tally.crashes.distinct.clone(),
             shortfalls,
-            statistics: Statistics { waiting: waiting as u64, ..engine.statistics() },
-            plugins: engine.plugin_summaries(),
+            statistics,
+            plugins,
+            resumable: false,
+            workers: Workforce::default(),
         }
     }
-}
-
-/// The first `room` bytes of `pieces`.
-fn cut<'a>(mut pieces: impl Iterator<Item = Cow<'a, [u8]>>, mut room: usize) -> impl Pieces {
-    std::iter::from_fn(move || {
-        let mut piece = (room > 0).then(|| pieces.next())??;
-        if piece.len() > room {
-            piece = piece[..room].to_vec().into();
-        }
-        room -= piece.len();
-        Some(piece)
-    })
 }
 
 fn peak_memory_kib() -> Option<u64> {

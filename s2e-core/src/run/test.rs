@@ -128,6 +128,9 @@ pub(super) trait Pieces: IntoIterator<Item: AsRef<[u8]>> {}
 impl<P: IntoIterator<Item: AsRef<[u8]>>> Pieces for P {}
 
 impl Test {
+    /// How the line of the test with the id 0 begins.
+    pub(super) const START_OF_FIRST: &str = "{\"id\":0";
+
     pub(super) fn new(id: u64, outcome: TestOutcome, case: TestCase) -> Self {
         let file = |(path, content): (PathBuf, _)| (path.to_string_lossy().into_owned(), Hex(content));
         Self {

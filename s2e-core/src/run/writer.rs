@@ -1,7 +1,7 @@
 //! Claims an output folder and fills it.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -29,13 +29,58 @@ impl Writer {
             None => create_numbered().map(|folder| (folder.clone(), vec![folder]))?,
         };
         let path = folder.join(TESTS);
-        let tests = File::create_new(&path).and_then(Journal::new).map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => RunError::Occupied(folder.clone()),
-            _ => RunError::writing(&path)(error),
-        })?;
+        let tests =
+            File::create_new(&path).inspect(|file| _ = file.try_lock()).and_then(Journal::new).map_err(|error| {
+                match error.kind() {
+                    ErrorKind::AlreadyExists => RunError::Occupied(folder.clone()),
+                    _ => RunError::writing(&path)(error),
+                }
+            })?;
         let writer = Self { folder, tests, needs_link: manifest.config.output_dir.is_none(), manifest, created };
         writer.lay_out().inspect_err(|_| writer.abandon(false))?;
         Ok(writer)
+    }
+
+    /// Takes over the folder of a run that is no longer going on. It changes nothing yet.
+    pub(super) fn reopen(folder: PathBuf, manifest: Manifest) -> Result<Self, RunError> {
+        let path = folder.join(TESTS);
+        let file = File::options().append(true).open(&path).map_err(RunError::writing(&path))?;
+        // A file system without locks does not keep a run from being resumed.
+        if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+            return Err(RunError::InUse(folder));
+        }
+        let tests = Journal::new(file).map_err(RunError::writing(&path))?;
+        Ok(Self { folder, tests, manifest, created: Vec::new(), needs_link: false })
+    }
+
+    /// Takes back the summary, and all that was written after the first `count` tests, which have `length` bytes.
+    pub(super) fn rewind(&mut self, count: u64, length: u64) -> Result<(), RunError> {
+        let mut surplus = Vec::from_iter(Some(self.folder.join(SUMMARY)).filter(|summary| summary.exists()));
+        for folder in [CORPUS, CRASHES].map(|name| self.folder.join(name)) {
+            fs::create_dir_all(&folder).map_err(RunError::writing(&folder))?;
+            let id = |path: &Path| path.file_name()?.to_str()?.split('.').next()?.parse::<u64>().ok();
+            let entries = fs::read_dir(&folder).map_err(RunError::reading(&folder))?.flatten();
+            surplus.extend(entries.map(|entry| entry.path()).filter(|path| id(path) >= Some(count)));
+        }
+        surplus.iter().try_for_each(|path| fs::remove_file(path).map_err(RunError::writing(path)))?;
+        self.tests.lock().get_ref().set_len(length).map_err(|error| self.tests_failed(error))
+    }
+
+    /// Writes out the tests so far. Returns how many bytes they have.
+    pub(super) fn flush(&mut self) -> Result<u64, RunError> {
+        self.link();
+        self.tests.lock().seek(io::SeekFrom::End(0)).map_err(|error| self.tests_failed(error))
+    }
+
+    /// Adds the tests whose lines were written with the id 0, and numbers them from `first`.
+    pub(super) fn add_lines<'a>(&mut self, first: u64, lines: impl Iterator<Item = &'a str>) -> Result<(), RunError> {
+        self.link();
+        let mut file = self.tests.lock();
+        let written = lines.zip(first..).try_for_each(|(line, id)| {
+            write!(file, "{{\"id\":{id}")?;
+            file.write_all(line.strip_prefix(Test::START_OF_FIRST).unwrap_or(line).as_bytes())
+        });
+        written.map_err(|error| self.tests_failed(error))
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -26,6 +26,14 @@ macro_rules! statistics {
             pub fn queries(&self) -> u64 {
                 0 $(+ self.$stage)*
             }
+
+            /// What was added to `earlier`.
+            pub(crate) fn since(&self, earlier: &Self) -> Self {
+                Self {
+                    $($stage: self.$stage - earlier.$stage,)*
+                    boolector_time: self.boolector_time - earlier.boolector_time,
+                }
+            }
         }
 
         impl AddAssign for Statistics {

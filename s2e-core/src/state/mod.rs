@@ -47,6 +47,8 @@ pub struct State {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Progress {
     pub id: u64,
+    /// Which of the first states of the run it descends from. Only workers keep this.
+    pub origin: u32,
     /// The executor that starts with it must not number it.
     pub keeps_id: bool,
     /// Plugins have seen it, or an ancestor, start.

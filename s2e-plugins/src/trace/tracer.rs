@@ -203,6 +203,10 @@ impl Plugin for Tracer {
     }
 
     fn finish(&mut self, _: &Statistics) -> PluginResult<()> {
+        self.flush()
+    }
+
+    fn flush(&mut self) -> PluginResult<()> {
         Ok(self.writer.as_mut().map_or(Ok(()), Writer::flush)?)
     }
 }

@@ -1,10 +1,14 @@
 //! The `s2e` command: arguments in, library calls, printing out.
 
+#[cfg(feature = "temporal")]
+mod cluster;
 mod options;
 mod replay;
+mod resume;
 mod run;
 mod show;
 mod summary;
+mod workers;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -23,10 +27,14 @@ enum Command {
     /// Explore a program, and write a test for each of its paths
     #[command(after_help = options::AFTER_HELP)]
     Run(Box<options::RunOptions>),
+    /// Go on with a run that a limit, Ctrl-C or a kill has ended
+    Resume(resume::Options),
     /// List the tests of a run, or show one
     Show(show::Options),
     /// Run tests on the real CPU, in a sandbox, and compare
     Replay(replay::Options),
+    /// Lend this machine to the runs of a cluster
+    Worker(workers::Options),
 }
 
 /// The exit statuses.
@@ -45,8 +53,12 @@ fn main() -> ExitCode {
     let matches = Command::command().get_matches_from(arguments());
     let result = match Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()) {
         Command::Run(options) => {
-            options.into_config(matches.subcommand_matches("run").unwrap_or(&matches)).and_then(run::run)
+            let workers = options.workers.clone();
+            let config = options.into_config(matches.subcommand_matches("run").unwrap_or(&matches));
+            config.and_then(|config| run::run(&config, &workers))
         }
+        Command::Resume(options) => resume::resume(&options),
+        Command::Worker(options) => workers::work(&options),
         Command::Show(options) => show::show(&options),
         Command::Replay(options) => replay::replay(&options),
     };
@@ -63,7 +75,9 @@ fn arguments() -> impl Iterator<Item = OsString> {
     std::env::args_os().map(move |argument| {
         ours &= argument != "--";
         match argument.to_str() {
-            Some(option @ ("-s2e-max-processes" | "-nographic")) if ours => format!("-{option}").into(),
+            Some(option) if ours && (option == "-nographic" || option.starts_with("-s2e-max-processes")) => {
+                format!("-{option}").into()
+            }
             _ => argument,
         }
     })

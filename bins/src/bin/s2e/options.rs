@@ -11,6 +11,7 @@ use s2e_core::run::{PluginSpec, RunConfig, SYM_ARGS, Stdin, SymbolicInput, Text}
 use s2e_core::{Charset, Goal, Limits, Location};
 
 use crate::Result;
+use crate::workers::WorkerOptions;
 
 pub const AFTER_HELP: &str = "\
 A PLACE is a symbol, FILE:LINE, an address in the program's file such as 0x1149, or LIB+OFFSET.
@@ -32,9 +33,6 @@ pub struct RunOptions {
     /// dfs, bfs, random-path or coverage
     #[arg(long, value_name = "ORDER", default_value_t)]
     search: Strategy,
-    /// Worker processes. There is only one so far
-    #[arg(short = 'j', long = "s2e-max-processes", value_name = "N", value_parser = one_worker)]
-    workers: Option<u32>,
     #[arg(long, hide = true)]
     nographic: bool,
     #[command(flatten)]
@@ -45,6 +43,8 @@ pub struct RunOptions {
     limits: LimitOptions,
     #[command(flatten)]
     plugins: PluginOptions,
+    #[command(flatten)]
+    pub workers: WorkerOptions,
 }
 
 #[derive(Args)]
@@ -170,7 +170,9 @@ impl RunOptions {
             },
             search: self.search,
             plugins: self.plugins.plugin,
-            trace: self.plugins.trace,
+            trace: self.plugins.trace || self.workers.s2e_max_processes.is_some(),
+            workers: self.workers.count(),
+            no_checkpoints: self.workers.no_checkpoints,
             output_dir: self.output_dir.map(Text),
         })
     }
@@ -202,10 +204,6 @@ impl InputOptions {
 
 fn not_empty() -> impl TypedValueParser<Value = OsString> {
     OsStringValueParser::new().try_map(|text| if text.is_empty() { Err("it must not be empty") } else { Ok(text) })
-}
-
-fn one_worker(text: &str) -> Result<u32> {
-    if text.parse::<u32>()? == 1 { Ok(1) } else { Err("this version runs with one worker only".into()) }
 }
 
 fn symbolic_file(text: &str) -> Result<SymbolicInput> {

@@ -41,7 +41,14 @@ impl Closing<'_> {
         self.goal(out)?;
 
         let folder = self.folder();
-        writeln!(out, "\nList the tests:  s2e show {folder}")?;
+        writeln!(out)?;
+        if let died @ 1.. = self.summary.workers.died {
+            writeln!(out, "{} died, and others took over.", counted(died, "worker"))?;
+        }
+        if self.summary.resumable {
+            writeln!(out, "Go on:           s2e resume {folder}")?;
+        }
+        writeln!(out, "List the tests:  s2e show {folder}")?;
         match self.config.alteration() {
             Some(option) => {
                 writeln!(out, "With {option} they need not hold for the real program, and cannot be replayed.")
@@ -160,6 +167,8 @@ fn advice(reason: StopReason) -> &'static str {
         Bug => "These paths end at a bug that a checker found, and are listed with the crashes.",
         ForkVetoed => "These forks followed one side only. Raise the limit, or let the program enable forking.",
         Pinned => "Other values of these symbolic bytes were not explored.",
+        Diverged => "A file or a plugin did not behave the same for all workers. Run with -j 1.",
+        KillsWorkers => "The rest was explored without these. `s2e resume` tries them again.",
         Timeout => "Raise --timeout, make fewer bytes symbolic, or prune with --avoid.",
         PathLimit => "Raise --max-paths.",
         MemoryLimit => "Raise --max-memory, or use --search dfs, which keeps the fewest paths waiting.",

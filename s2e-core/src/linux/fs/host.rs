@@ -21,6 +21,7 @@ use crate::linux::elf::Image;
 use crate::linux::error::printable;
 use crate::linux::failure::{EACCES, Failure, Reply, unsupported};
 use crate::linux::file_bytes::{self, FileBytes, LARGEST_COPIED};
+use crate::linux::reads::note_read;
 
 /// A guest can make up names without end. A folder that knows this many stops remembering the missing ones.
 const MOST_REMEMBERED: usize = 1 << 16;
@@ -36,7 +37,9 @@ pub(in crate::linux) struct HostFile {
 
 impl HostFile {
     pub fn bytes(&self) -> Reply<&FileBytes> {
-        remember(&self.bytes, || self.with_file(|file| file_bytes::load(file, self.size)))
+        remember(&self.bytes, || {
+            self.with_file(|file| file_bytes::load(file, self.size)).inspect(note_read(&self.path))
+        })
     }
 
     /// The bytes in `range`, which lies within it.

@@ -1,0 +1,84 @@
+//! What an engine needs in order to be one of several that share a run.
+
+use super::Executor;
+use super::engine::Engine;
+use crate::account::Shortfall;
+use crate::ending::StopReason;
+use crate::path::Label;
+use crate::processor::Processor;
+use crate::state::State;
+
+impl Executor {
+    /// The first states, until the first step.
+    pub(crate) fn roots(&self) -> &[State] {
+        &self.roots
+    }
+
+    /// For an executor that only continues the work of others: the plugins do not hear of the first states again.
+    pub(crate) fn with_known_roots(mut self) -> Self {
+        self.roots.iter_mut().for_each(|root| root.set_id(0));
+        self
+    }
+}
+
+impl State {
+    pub(crate) fn label(&self) -> Label {
+        Label { id: self.id(), reached_new_code: self.progress.reached_new_code }
+    }
+
+    /// Becomes the state that its first route leads to, in all that the route's decisions do not determine.
+    pub(crate) fn take_label(&mut self) {
+        if let Some(Label { id, reached_new_code }) = self.path.label() {
+            (self.progress.id, self.progress.reached_new_code) = (id, reached_new_code);
+        }
+    }
+}
+
+impl Engine {
+    /// For a state that has just retraced a fork. If it has left its routes, they are counted as lost.
+    pub(super) fn is_on_route(&mut self, state: &mut State) -> bool {
+        state.take_label();
+        let is_on_route = state.path.is_on_route();
+        if !is_on_route {
+            self.note_divergence(state);
+        }
+        is_on_route
+    }
+
+    pub(super) fn note_divergence(&mut self, state: &State) {
+        for _ in 0..state.path.route_count() {
+            self.plugins.services.shortfalls.note(StopReason::Diverged, Some(state), None);
+        }
+    }
+
+    pub(crate) fn processor(&mut self) -> &mut Processor {
+        &mut self.runner.processor
+    }
+
+    /// The shortfalls since the last call.
+    pub(crate) fn take_shortfalls(&mut self) -> Vec<Shortfall> {
+        std::mem::take(&mut self.plugins.services.shortfalls).list()
+    }
+
+    /// For when states have come or gone other than by a step.
+    pub(crate) fn set_waiting(&mut self, waiting: usize) {
+        self.plugins.services.waiting = waiting as u64;
+    }
+
+    /// Lets `number` choose the id of each new state from its parent's.
+    pub(crate) fn set_numbering(&mut self, number: Box<dyn FnMut(u64) -> u64>) {
+        self.numbering = Some(number);
+    }
+
+    /// The id that the next new state gets while there is no numbering.
+    pub(crate) fn next_id(&self) -> u64 {
+        self.next_id
+    }
+
+    /// Makes the plugins write out what they have buffered.
+    pub(crate) fn flush(&mut self) {
+        self.plugins.flush_messages();
+        let roster = &self.plugins.services.roster;
+        (0..roster.len()).for_each(|number| roster.attempt(number, |plugin| plugin.flush()));
+    }
+}

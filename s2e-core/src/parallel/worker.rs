@@ -1,0 +1,345 @@
+//! An engine and its waiting states, which come and go as work units.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
+use std::os::unix::ffi::OsStringExt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::unit::{Batch, Unit};
+use super::wire;
+use crate::account::{Shortfall, Statistics};
+use crate::ending::{Outcome, StopReason};
+use crate::error::Error;
+use crate::executor::{Alarm, Engine, Executor, FinishedPath, resident_memory};
+use crate::explore::{Child, Explorer, Strategy, System};
+use crate::linux::reads;
+use crate::path::{Bookmark, Decisions, Label};
+use crate::plugin::Json;
+use crate::state::State;
+
+/// States start to go to disk when this share of the memory is in use, and more go with each further step.
+const FIRST_SPILL_PERCENT: u64 = 65;
+const SPILL_STEP_PERCENT: u64 = 7;
+/// So few states are not what fills the memory.
+const FEWEST_TO_SPILL: usize = 16;
+
+/// The ids that one worker gives to new states: `first`, and from there in steps of `stride`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Ids {
+    pub first: u64,
+    pub stride: u64,
+}
+
+/// What a worker has done since it last gave an account.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Account {
+    #[serde(with = "wire::json")]
+    pub statistics: Statistics,
+    #[serde(with = "wire::json")]
+    pub shortfalls: Vec<Shortfall>,
+    /// Above the id of every state that it has made.
+    pub next_id: u64,
+}
+
+/// What a worker has learnt that matters to other workers, since it last told.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Discoveries {
+    /// Instructions, each with whether it was the first new one of its block.
+    pub covered: Vec<(u64, bool)>,
+    /// The paths of the host's files that were read, with the hashes of what was read.
+    pub files: Vec<(Vec<u8>, u128)>,
+}
+
+/// A state as it was before a step.
+struct Mark {
+    origin: u32,
+    label: Label,
+    bookmark: Bookmark,
+}
+
+impl Mark {
+    #[inline]
+    fn of(state: &State) -> Self {
+        Self { origin: state.progress.origin, label: state.label(), bookmark: state.path.bookmark() }
+    }
+}
+
+/// One of the run's first states.
+struct Origin {
+    state: State,
+    /// The sides of its first fork that have been seen. Units start from these, and skip the program's start-up.
+    forked: Vec<(Decisions, State)>,
+}
+
+/// An engine that loses no state when the run ends in the middle of a step.
+struct Resumable {
+    engine: Engine,
+    origins: Vec<Origin>,
+    cut_short: Option<Mark>,
+}
+
+impl System for Resumable {
+    type State = Box<State>;
+    type Leaf = FinishedPath;
+
+    #[inline]
+    fn step(&mut self, state: Box<State>, children: &mut Vec<Child<Box<State>, FinishedPath>>) {
+        let (mark, had_forked) = (Mark::of(&state), state.path.has_forked());
+        self.engine.step(state, children);
+        let is_cut = |child: &Child<_, FinishedPath>| matches!(child, Child::Leaf(path) if path.is_cut_short());
+        if self.engine.stop_reason().is_some() && children.iter().any(is_cut) {
+            children.retain(is_cut);
+            self.cut_short = Some(mark);
+        } else if !had_forked {
+            let forked = &mut self.origins[mark.origin as usize].forked;
+            for child in children {
+                if let Child::Open { state, .. } = child
+                    && forked.iter().all(|(known, _)| *known != state.path.decisions())
+                {
+                    forked.push((state.path.decisions(), State::clone(state)));
+                }
+            }
+        }
+    }
+}
+
+fn fingerprint<'a>(roots: impl Iterator<Item = &'a State>) -> u128 {
+    let input = |root: &State| {
+        let case = root.test_case();
+        xxh3_128(&wire::encode(&(case.stdin, case.args, Vec::from_iter(case.files.iter().map(|file| &file.1)))))
+    };
+    xxh3_128(&wire::encode(&Vec::from_iter(roots.map(input))))
+}
+
+impl Executor {
+    /// A hash of the input of the first states. Units mean the same to two workers only if they agree on it.
+    pub(crate) fn fingerprint(&self) -> u128 {
+        fingerprint(self.roots().iter())
+    }
+}
+
+impl FinishedPath {
+    /// Whether the end of the run stopped it. Its state is then also among the worker's [frontier](Worker::frontier).
+    pub(crate) fn is_cut_short(&self) -> bool {
+        matches!(self.outcome(), Outcome::Stopped(reason) if reason.ends_the_run())
+    }
+}
+
+pub(crate) struct Worker {
+    explorer: Explorer<Resumable>,
+    /// States that wait outside the explorer, so that it is known which one runs next.
+    aside: VecDeque<Box<State>>,
+    accounted: Statistics,
+    /// Until this is set, the engine counts the ids itself.
+    next_id: Rc<Cell<u64>>,
+    /// How many states may wait in memory, and the share of the memory at which that is lowered.
+    room: (usize, u64),
+}
+
+impl Worker {
+    /// Starts the plugins and limits of `executor`. The one worker that `begins` a run starts with its first states.
+    pub fn new(executor: Executor, search: Strategy, begins: bool) -> Result<Self, Error> {
+        let (engine, mut roots) = if begins { executor } else { executor.with_known_roots() }.into_system()?;
+        (0..).zip(&mut roots).for_each(|(origin, root)| root.progress.origin = origin);
+        let origins = roots.iter().map(|root| Origin { state: root.clone(), forked: Vec::new() }).collect();
+        let searcher = engine.plugin_searcher().unwrap_or_else(|| search.searcher());
+        let mut explorer = Explorer::new(Resumable { engine, origins, cut_short: None });
+        explorer.set_searcher(searcher);
+        let (aside, accounted, next_id) = Default::default();
+        let mut worker = Self { explorer, aside, accounted, next_id, room: (usize::MAX, FIRST_SPILL_PERCENT) };
+        worker.add(roots.into_iter().filter(|_| begins).map(Box::new));
+        Ok(worker)
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.explorer.system().engine
+    }
+
+    fn engine_mut(&mut self) -> &mut Engine {
+        &mut self.explorer.system_mut().engine
+    }
+
+    pub fn alarm(&self) -> &Arc<Alarm> {
+        &self.engine().alarm
+    }
+
+    /// See [`Executor::fingerprint`].
+    pub fn fingerprint(&self) -> u128 {
+        fingerprint(self.explorer.system().origins.iter().map(|origin| &origin.state))
+    }
+
+    /// From now on, new states get these ids.
+    pub fn number(&mut self, ids: Ids) {
+        let next = self.next_id.clone();
+        next.set(ids.first);
+        self.engine_mut().set_numbering(Box::new(move |_| next.replace(next.get() + ids.stride)));
+    }
+
+    /// Counts instructions as covered that other workers have got to.
+    pub fn cover(&mut self, addresses: &[u64]) {
+        self.engine_mut().processor().cover(addresses);
+    }
+
+    /// Takes on the units of `batch`. They are rebuilt as the searcher gets to them.
+    pub fn adopt(&mut self, batch: &Batch) -> Result<(), Error> {
+        let foreign = || Error::Input("a work unit does not belong to this run".into());
+        let mut units = batch.units().map_err(|_| foreign())?;
+        units.sort_unstable_by(|a, b| a.origin.cmp(&b.origin).then_with(|| a.decisions.tree_order(&b.decisions)));
+        let origins = &self.explorer.system().origins;
+        let mut groups: Vec<(&State, Vec<_>)> = Vec::new();
+        for unit in units {
+            let origin = origins.get(unit.origin as usize).ok_or_else(foreign)?;
+            let forked = origin.forked.iter().find(|(decisions, _)| unit.decisions.starts_with(decisions));
+            let start = forked.map_or(&origin.state, |(_, state)| state);
+            let route = unit.into_route(origin.state.model());
+            match groups.last_mut().filter(|(last, _)| std::ptr::eq(*last, start)) {
+                Some((_, routes)) => routes.push(route),
+                None => groups.push((start, vec![route])),
+            }
+        }
+        let follower = |(start, routes): (&State, Vec<_>)| {
+            let mut state = Box::new(start.clone());
+            state.path.follow(routes.into());
+            state.take_label();
+            state
+        };
+        let states = Vec::from_iter(groups.into_iter().map(follower));
+        self.add(states);
+        Ok(())
+    }
+
+    fn add(&mut self, states: impl IntoIterator<Item = Box<State>>) {
+        for state in states {
+            self.explorer.add_root(state);
+        }
+        let waiting = self.waiting();
+        self.engine_mut().set_waiting(waiting);
+    }
+
+    /// Steps one state. Returns false if none waits.
+    #[inline]
+    pub fn step(&mut self) -> bool {
+        self.explorer.step()
+    }
+
+    /// The next of the paths that have ended.
+    #[inline]
+    pub fn next_path(&mut self) -> Option<FinishedPath> {
+        self.explorer.next_leaf().map(|(_, path)| path)
+    }
+
+    /// How many states wait. One that is being rebuilt counts once, however many units it leads to.
+    #[inline]
+    pub fn waiting(&self) -> usize {
+        self.explorer.waiting() + self.aside.len()
+    }
+
+    /// Whether some state runs for long without a fork, which is work that its unit does not keep.
+    pub fn has_paused_states(&self) -> bool {
+        self.explorer.paused() > 0
+    }
+
+    /// All that is left to explore. The states stay, unless one was cut short, after which nothing runs.
+    pub fn frontier(&mut self) -> Batch {
+        let cut_short = self.explorer.system_mut().cut_short.take();
+        self.pack(self.explorer.states().chain(&self.aside).map(|state| Mark::of(state)).chain(cut_short))
+    }
+
+    /// Gives up every second state, the oldest among them. One state is not given up.
+    pub fn give_half(&mut self) -> Batch {
+        let mut is_given = [self.explorer.waiting() > 1, false].into_iter().cycle();
+        self.give(|_| is_given.next() == Some(true))
+    }
+
+    pub fn give_all(&mut self) -> Batch {
+        self.give(|_| true)
+    }
+
+    fn give(&mut self, mut is_given: impl FnMut(&State) -> bool) -> Batch {
+        let given = self.explorer.take_where(|state| is_given(state));
+        self.add([]);
+        self.pack(given.into_iter().map(|state| Mark::of(&state)))
+    }
+
+    /// Lowers the number of states that may wait, if this process is near `most_bytes` of memory.
+    ///
+    /// An allocator keeps what is freed, so memory that stays high calls for nothing: only growth does.
+    pub fn watch_memory(&mut self, most_bytes: u64) {
+        let percent = resident_memory().unwrap_or(0).saturating_mul(100) / most_bytes.max(1);
+        if percent >= self.room.1 {
+            self.room = ((self.waiting().min(self.room.0) * 3 / 4).max(FEWEST_TO_SPILL), percent + SPILL_STEP_PERCENT);
+        }
+    }
+
+    /// Gives up the older half of the states if more wait than there is room for.
+    #[inline]
+    pub fn spill(&mut self) -> Option<Batch> {
+        let waiting = self.explorer.waiting();
+        let mut positions = 0..;
+        (waiting > self.room.0).then(|| self.give(|_| positions.next() < Some(waiting / 2)))
+    }
+
+    /// Makes the newest state the only one that can run. Returns its units and those of the others, and whether it is
+    /// still being rebuilt.
+    pub fn single_out(&mut self) -> (Batch, Batch, bool) {
+        self.aside.extend(self.explorer.drain());
+        let chosen = self.aside.pop_back();
+        let is_retracing = chosen.as_ref().is_some_and(|state| state.path.is_retracing());
+        let running = self.pack(chosen.iter().map(|state| Mark::of(state)));
+        self.add(chosen);
+        (running, self.pack(self.aside.iter().map(|state| Mark::of(state))), is_retracing)
+    }
+
+    /// Undoes [`Self::single_out`].
+    pub fn reunite(&mut self) {
+        let aside = std::mem::take(&mut self.aside);
+        self.add(aside);
+    }
+
+    fn pack(&self, marks: impl Iterator<Item = Mark>) -> Batch {
+        let mut batch = Batch::default();
+        for Mark { origin, label, bookmark } in marks {
+            let first_model = self.explorer.system().origins[origin as usize].state.model();
+            bookmark.routes(label, |route| batch.push(&Unit::new(origin, first_model, route)));
+        }
+        batch
+    }
+
+    /// What has been done since the last call.
+    pub fn account(&mut self) -> Account {
+        let statistics = self.engine().statistics();
+        Account {
+            statistics: statistics.since(&std::mem::replace(&mut self.accounted, statistics.clone())),
+            shortfalls: self.engine_mut().take_shortfalls(),
+            next_id: if self.next_id.get() > 0 { self.next_id.get() } else { self.engine().next_id() },
+        }
+    }
+
+    /// What has been learnt since the last call. It hashes files, so a run that is over has no use for it.
+    pub fn discoveries(&mut self) -> Discoveries {
+        let files =
+            reads::take().map(|(path, content)| (path.into_os_string().into_vec(), xxh3_128((*content).as_ref())));
+        Discoveries { covered: self.engine_mut().processor().take_newly_covered(), files: files.collect() }
+    }
+
+    /// Makes the plugins write out what they have buffered.
+    pub fn flush(&mut self) {
+        self.engine_mut().flush();
+    }
+
+    /// Why the worker must stop, if it must.
+    #[inline]
+    pub fn stop_reason(&self) -> Option<StopReason> {
+        self.engine().stop_reason()
+    }
+
+    /// Ends the run for the plugins. Returns their summaries, and why they or the program's loader failed.
+    pub fn finish(&mut self) -> (BTreeMap<String, Json>, Result<(), Error>) {
+        let result = self.engine_mut().finish();
+        (self.engine().plugin_summaries(), result)
+    }
+}
