@@ -1,6 +1,7 @@
 //! The execution graph of a job, which is a tree: equal nodes are never merged.
 
-use std::ops::{Index, Range};
+use std::ops::{Deref, Index, Range};
+use std::sync::LazyLock;
 
 use serde::Serialize;
 
@@ -53,7 +54,38 @@ pub struct Node {
     /// Whether a module has marked it as what was looked for.
     pub is_goal: bool,
     /// What the step into it did.
-    pub facts: Facts,
+    pub facts: KeptFacts,
+}
+
+/// Dereferences to [`Facts`]. Empty ones take no room, and a program that nothing watches has no others.
+#[derive(Clone, Debug)]
+pub struct KeptFacts(Option<Box<Facts>>);
+
+impl From<Facts> for KeptFacts {
+    fn from(facts: Facts) -> Self {
+        let is_empty = facts.fired.is_empty() && facts.active.is_empty() && facts.goals.is_empty();
+        Self((!is_empty).then(|| Box::new(facts)))
+    }
+}
+
+impl Deref for KeptFacts {
+    type Target = Facts;
+
+    fn deref(&self) -> &Facts {
+        static EMPTY: LazyLock<Facts> = LazyLock::new(Facts::default);
+        self.0.as_deref().unwrap_or_else(|| &EMPTY)
+    }
+}
+
+/// Appends to a table that has an entry for each node.
+///
+/// Each move of a large table has to touch new pages, which costs more than all else that the runner does. Room that
+/// is never touched costs nothing, so such a table grows sixteenfold if it can.
+pub(crate) fn append<T>(table: &mut Vec<T>, entry: T) {
+    if table.len() == table.capacity() && table.len() >= 1024 {
+        _ = table.try_reserve(15 * table.len());
+    }
+    table.push(entry);
 }
 
 /// All the nodes that a job has made. Index it with a [`NodeId`].
@@ -117,7 +149,10 @@ impl Graph {
             self.height = self.height.max(height);
             let width = inherited.take().unwrap_or(self.width);
             let (children, rank, weight, is_sliced, is_goal) = Default::default();
-            self.nodes.push(Node { parent, children, height, width, rank, weight, status, is_sliced, is_goal, facts });
+            append(
+                &mut self.nodes,
+                Node { parent, children, height, width, rank, weight, status, is_sliced, is_goal, facts: facts.into() },
+            );
         }
         let children = first..self.nodes.len();
         if let Some(parent) = parent {

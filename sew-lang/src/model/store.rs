@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Description, Facts, Goal, GoalId, Model, Next, Report, Setup, StateId, Statemachine, Stepped, Successor};
 use crate::error::Error;
-use crate::graph::{Graph, NodeId, Status};
+use crate::graph::{Graph, NodeId, Status, append};
 
 /// A new node. They get the next ids, in order.
 pub(crate) struct Born {
@@ -49,8 +49,8 @@ impl<M: Model> Store<M> {
                 Next::Open(state) => (Some(state), Status::Waiting),
                 Next::End(status) => (None, status),
             };
-            self.states.push(state);
-            self.records.push(record);
+            append(&mut self.states, state);
+            append(&mut self.records, record);
             born.push(Born { status, facts });
         }
     }
