@@ -45,7 +45,7 @@ fn sew(program: &Path, input: usize, content: &str) -> Result<(f64, Value, u64)>
 
 fn s2e(program: &Path, input: usize) -> Result<(f64, Value)> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_s2e"));
-    command.args(["run", "--output-dir", "out", "--sym-stdin", &input.to_string(), "--"]).arg(program);
+    command.args(["run", "-j", "1", "--output-dir", "out", "--sym-stdin", &input.to_string(), "--"]).arg(program);
     measure(&mut command, tempfile::tempdir()?.path())
 }
 
