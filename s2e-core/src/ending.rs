@@ -103,6 +103,8 @@ stop_reasons! {
     ControlsPc = "input controls pc",
     /// The path ran past its limit of instructions, or waits for something that never comes.
     Hang = "hang",
+    /// A server has dealt with all the peers that the input has, and waits for another.
+    OutOfPeers = "out of peers",
     /// The path reached what was looked for, which also ends the run.
     Found = "found",
     /// The path reached what was to be avoided.

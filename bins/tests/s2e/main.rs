@@ -3,6 +3,7 @@
 mod bad_input;
 #[cfg(feature = "temporal")]
 mod cluster;
+mod environment;
 mod folder;
 mod goals;
 mod inputs;

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::failure::{EBADF, EMFILE, Reply};
 use super::fs::{Body, Entry, Handle, NodeId};
 use super::kernel::Kernel;
+use super::readiness::Interest;
 use crate::memory::Bytes;
 use crate::value::Value;
 
@@ -26,6 +27,7 @@ pub(super) struct OpenFile {
     pub flags: i32,
     pub position: Value,
     pub snapshot: Snapshot,
+    pub notifier: Notifier,
     /// `LOCK_SH`, `LOCK_EX`, or zero.
     pub lock: i32,
     users: u32,
@@ -37,6 +39,14 @@ pub(super) enum Snapshot {
     None,
     Text(Rc<Bytes>),
     Listing(Rc<Vec<(Bytes, Handle)>>),
+}
+
+/// What an `eventfd` or `epoll` file holds.
+#[derive(Clone)]
+pub(super) enum Notifier {
+    None,
+    Counter { count: u64, is_semaphore: bool, writes: u32 },
+    Interests(Rc<Vec<Interest>>),
 }
 
 impl OpenFile {
@@ -88,6 +98,16 @@ impl OpenFiles {
         self.get_mut(file).users += 1;
     }
 
+    fn remove(&mut self, closed: usize) {
+        let files = Rc::make_mut(&mut self.0);
+        files[closed] = None;
+        for file in files.iter_mut().flatten().filter(|file| matches!(file.notifier, Notifier::Interests(_))) {
+            if let Notifier::Interests(interests) = &mut Rc::make_mut(file).notifier {
+                Rc::make_mut(interests).retain(|interest| interest.file != closed);
+            }
+        }
+    }
+
     fn add(&mut self, file: OpenFile) -> usize {
         let files = Rc::make_mut(&mut self.0);
         let free = files.iter().position(Option::is_none).unwrap_or(files.len());
@@ -115,7 +135,15 @@ impl Kernel {
     pub fn open_as(&mut self, number: i32, entry: Entry, flags: i32) -> usize {
         let close_on_exec = flags & libc::O_CLOEXEC != 0;
         let flags = flags & !(libc::O_CLOEXEC | libc::O_CREAT | libc::O_EXCL | libc::O_NOCTTY | libc::O_TRUNC);
-        let file = OpenFile { entry, flags, position: 0.into(), snapshot: Snapshot::None, lock: 0, users: 0 };
+        let file = OpenFile {
+            entry,
+            flags,
+            position: 0.into(),
+            snapshot: Snapshot::None,
+            notifier: Notifier::None,
+            lock: 0,
+            users: 0,
+        };
         let file = self.open_files.add(file);
         self.set_descriptor(number, Descriptor { file, close_on_exec });
         file
@@ -133,9 +161,14 @@ impl Kernel {
         let file = self.open_files.get_mut(closed.file);
         file.users -= 1;
         if file.users == 0 {
-            let node = file.entry.node().id();
-            Rc::make_mut(&mut self.open_files.0)[closed.file] = None;
-            self.free_if_unused(node);
+            let (node, was_open) = (file.entry.node().clone(), !file.is_path_only());
+            self.open_files.remove(closed.file);
+            match node.body {
+                Body::Socket(id) if was_open => self.network_mut().close(id),
+                Body::Pipe(pipe) if self.open_files.ends_of(pipe).next().is_none() => self.pipes[pipe].empty(),
+                _ => {}
+            }
+            self.free_if_unused(node.id());
         }
     }
 

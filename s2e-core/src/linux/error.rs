@@ -69,6 +69,12 @@ pub enum LoadProblem {
     /// The dynamic loader gave up with this message, most often for a missing library.
     #[error("the dynamic loader cannot start it: {0}")]
     Linking(String),
+    /// It is in a folder of the host that the sysroot replaces.
+    #[error("lies in a folder that the sysroot replaces; name its file inside the sysroot")]
+    HiddenBySysroot,
+    /// It is given as a sysroot, and is no folder.
+    #[error("is not a folder, so it cannot be the sysroot")]
+    BadSysroot,
     /// Linux would refuse to start it with so much.
     #[error("its arguments or environment are too long")]
     ArgumentsTooLong,

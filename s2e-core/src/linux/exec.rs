@@ -6,11 +6,12 @@ use std::rc::Rc;
 use super::elf::SEGMENT_HEADER_SIZE;
 use super::error::{LoadError, LoadProblem, printable};
 use super::kernel::{Kernel, Origin};
+use super::network::Network;
 use super::program::MOVABLE_BASE;
 use super::space::{MAPPINGS_END, Mapping, STACK_SIZE, Space, USER_END, map_file, page_down, page_up};
 use super::tasks::Thread;
 use super::timers::ALARM_TIMER;
-use super::{Launch, Machine, Module, Program};
+use super::{Chunk, Launch, Machine, Module, Program};
 use crate::ending::{Ending, Outcome};
 use crate::expr::Model;
 use crate::memory::{Backing, Bytes, Memory, PAGE_SIZE, Permissions};
@@ -74,7 +75,7 @@ fn only_stack(execute: bool) -> Memory {
 impl Machine {
     /// A machine with a stack, three standard streams and no program, for running raw code.
     pub fn bare() -> Self {
-        let mut machine = Self::with_stack(Bytes::default(), false);
+        let mut machine = Self::with_kernel(Kernel::new(Chunk::default(), None), false);
         machine.registers.set(reg::RSP, USER_END - PAGE_SIZE);
         // Raw code has no use for the engine's folder that would justify failing without it.
         _ = machine.enter_host_folder();
@@ -83,17 +84,21 @@ impl Machine {
 
     /// A machine that is about to run the first instruction of `program`, or of its dynamic loader.
     pub fn start(program: &Program, launch: Launch) -> Result<Self, LoadError> {
-        let Launch { mut args, env, stdin, files } = launch;
+        let Launch { mut args, env, stdin, files, peers } = launch;
         if args.is_empty() {
             args.push(Bytes::default());
         }
         if !arguments_fit(&args, &env) {
             return Err(LoadProblem::ArgumentsTooLong.of(program.name()));
         }
-        let mut machine = Self::with_stack(stdin, program.module().image.wants_executable_stack());
+        let kernel = Kernel { network: Rc::new(Network::with_peers(peers)), ..Kernel::new(stdin, program.sysroot()) };
+        let mut machine = Self::with_kernel(kernel, program.module().image.wants_executable_stack());
         machine.enter_host_folder().map_err(|error| LoadProblem::Setup(error).of("the current folder"))?;
         for (path, content) in files {
-            machine.write_file(&path, content).map_err(|error| LoadProblem::Setup(error).of(path))?;
+            machine
+                .kernel_mut()
+                .plant_file(&path, content)
+                .map_err(|error| LoadProblem::Setup(error.into()).of(path))?;
         }
         machine.load(program, &args, &env).map_err(|problem| problem.of(program.name()))?;
         Ok(machine)
@@ -135,6 +140,11 @@ impl Machine {
         &self.kernel.process.origin.argument_addresses
     }
 
+    /// Where each `KEY=VALUE` of the environment lies.
+    pub fn environment_addresses(&self) -> &[u64] {
+        &self.kernel.process.origin.environment_addresses
+    }
+
     /// If a path ended with `ending` because the dynamic loader could not start the program, the loader's complaint.
     pub fn loader_failure(&self, ending: &Ending) -> Option<LoadError> {
         let [program, loader, ..] = self.modules() else { return None };
@@ -154,8 +164,8 @@ impl Machine {
         Some(LoadProblem::Linking(message.into()).of(program.path()))
     }
 
-    fn with_stack(stdin: Bytes, execute: bool) -> Self {
-        let kernel = Rc::new(Kernel::new(stdin));
+    fn with_kernel(kernel: Kernel, execute: bool) -> Self {
+        let kernel = Rc::new(kernel);
         Self { registers: initial_registers(), memory: only_stack(execute), kernel, turn: Default::default() }
     }
 
@@ -271,6 +281,7 @@ impl Machine {
             is_later,
             has_interpreter: interpreter.is_some(),
             argument_addresses: arguments,
+            environment_addresses: environment,
             strings,
         });
     }

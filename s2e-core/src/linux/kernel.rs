@@ -3,7 +3,7 @@
 //! Every part is shared with other paths until it changes, and the parts are small, so that the first system call
 //! after a fork copies little. A [`Process`] refers to open files and pipes by number, as they are not its own.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
@@ -12,13 +12,14 @@ use super::descriptors::{Descriptors, OpenFiles};
 use super::entropy::Entropy;
 use super::fs::{Body, Entry, FileSystem, NodeId};
 use super::identity::{Identity, PARENT_PID, PID};
+use super::network::Network;
 use super::pipe::Pipe;
 use super::signals::Signals;
 use super::space::{STACK_SIZE, Space};
-use super::stream::Stream;
+use super::stream::{Chunk, Stream};
 use super::tasks::{Others, Thread};
 use super::timers::Timer;
-use crate::memory::{Bytes, Memory};
+use crate::memory::Memory;
 
 pub(super) const SECOND: u64 = 1_000_000_000;
 /// When the program starts, in nanoseconds since 1970: the first moment of 2025.
@@ -45,6 +46,7 @@ pub(super) struct Kernel {
     pub pipes: SmallVec<[Pipe; 1]>,
     /// Standard output and standard error: pipes that the outside world empties at once.
     pub outputs: [Stream; 2],
+    pub network: Rc<Network>,
     pub entropy: Entropy,
     /// Nanoseconds since the program started.
     pub elapsed: u64,
@@ -65,6 +67,8 @@ pub(super) struct Process {
     pub signals: Signals,
     pub folder: Entry,
     pub umask: u32,
+    /// It has no effect on the schedule.
+    pub niceness: i32,
     /// The soft and the hard limit of each resource.
     pub limits: Rc<[[u64; 2]; 16]>,
     pub timers: Vec<Timer>,
@@ -102,14 +106,15 @@ pub(super) struct Origin {
     /// The file of the program that the engine started.
     pub first_executable: PathBuf,
     pub argument_addresses: Vec<u64>,
+    pub environment_addresses: Vec<u64>,
     /// Where the strings of `argv` start, where those of the environment start, and where those end.
     pub strings: [u64; 3],
 }
 
 impl Kernel {
     /// A kernel with one process, which is in the root folder, has its three standard streams, and has no memory.
-    pub fn new(stdin: Bytes) -> Self {
-        let files = FileSystem::new();
+    pub fn new(stdin: Chunk, sysroot: Option<&Path>) -> Self {
+        let files = FileSystem::new(sysroot);
         let process = Process {
             id: PID,
             parent: PARENT_PID,
@@ -122,6 +127,7 @@ impl Kernel {
             signals: Signals::default(),
             folder: files.root(),
             umask: 0o022,
+            niceness: 0,
             limits: Rc::new(usual_limits()),
             timers: Vec::new(),
             locked_files: Vec::new(),
@@ -142,6 +148,7 @@ impl Kernel {
             files: Rc::new(files),
             pipes: smallvec![Pipe::holding(stdin)],
             outputs: Default::default(),
+            network: Rc::default(),
             entropy: Entropy::default(),
             elapsed: 0,
             busy: 0,
@@ -159,6 +166,10 @@ impl Kernel {
         Rc::make_mut(&mut self.process)
     }
 
+    pub fn network_mut(&mut self) -> &mut Network {
+        Rc::make_mut(&mut self.network)
+    }
+
     pub fn files_mut(&mut self) -> &mut FileSystem {
         Rc::make_mut(&mut self.files)
     }
@@ -170,7 +181,11 @@ impl Kernel {
 
     /// A new pipe or socket, as something to open.
     pub fn new_channel(&mut self, body: Body) -> Entry {
-        let mode = if matches!(body, Body::Socket) { libc::S_IFSOCK | 0o777 } else { libc::S_IFIFO | 0o600 };
+        let mode = match body {
+            Body::Socket(_) => libc::S_IFSOCK | 0o777,
+            Body::Notifier(_) => 0o600,
+            _ => libc::S_IFIFO | 0o600,
+        };
         let (identity, now) = (self.process.identity.clone(), self.now());
         Entry::nameless(self.files_mut().new_node(None, mode, body, &identity, now))
     }

@@ -47,11 +47,6 @@ impl Kernel {
             self.notify_parent(process, libc::CLD_CONTINUED, (libc::SIGCONT as u64).into());
         }
     }
-
-    /// The end of the path, which is that of the first process.
-    pub fn exit(&self, code: u8) -> Interrupt {
-        Ending { outcome: Outcome::Exit(code), detail: self.others.crash.as_deref().map(String::from) }.into()
-    }
 }
 
 impl Machine {

@@ -19,8 +19,10 @@ mod kernel;
 mod lifecycle;
 mod location;
 mod module;
+mod network;
 mod pipe;
 mod program;
+mod readiness;
 pub(crate) mod reads;
 mod reports;
 mod schedule;
@@ -30,6 +32,7 @@ mod signals;
 mod space;
 mod stream;
 mod syscall;
+mod sysroot;
 mod tasks;
 mod timers;
 mod walk;
@@ -41,9 +44,11 @@ pub use error::{LoadError, LoadProblem};
 use kernel::Kernel;
 pub use location::{Location, LocationError, Site};
 pub use module::{Module, Place, Segment};
+pub(crate) use network::MOST_PEERS;
 pub use program::Program;
 pub(crate) use program::check_library;
 pub use stream::{Chunk, Stream};
+pub(crate) use sysroot::SYSTEM_FOLDERS;
 
 use crate::memory::{Bytes, Memory};
 use crate::registers::{Registers, Slot};
@@ -56,9 +61,11 @@ pub struct Launch {
     /// The environment as `KEY=VALUE`, each without its NUL.
     pub env: Vec<Bytes>,
     /// What standard input holds before its end. It is a pipe.
-    pub stdin: Bytes,
+    pub stdin: Chunk,
     /// Files that the program sees in place of the host's. Missing parent folders appear with them.
-    pub files: Vec<(PathBuf, Bytes)>,
+    pub files: Vec<(PathBuf, Chunk)>,
+    /// What each peer on the network sends, in the order in which the program meets them.
+    pub peers: Vec<Chunk>,
 }
 
 /// A computer that runs one program, with the threads and processes that it starts. Cloning it takes constant time.
@@ -88,6 +95,16 @@ impl Machine {
         (self.kernel.thread.process as u32, self.kernel.thread.id as u32)
     }
 
+    /// What the program has sent to each peer on the network.
+    pub fn replies(&self) -> &[Stream] {
+        &self.kernel.network.replies
+    }
+
+    /// How the first process that crashed, other than the program's own, did so.
+    pub fn child_crash(&self) -> Option<&str> {
+        self.kernel.others.crash.as_deref()
+    }
+
     /// The content of the regular file that the program would find at `path`.
     pub fn read_file(&self, path: impl AsRef<Path>) -> Option<Bytes> {
         self.kernel.read_file(path.as_ref()).ok()
@@ -95,7 +112,7 @@ impl Machine {
 
     /// Makes the program see `content` at `path`. Missing parent folders appear with it. The host is not touched.
     pub fn write_file(&mut self, path: impl AsRef<Path>, content: Bytes) -> std::io::Result<()> {
-        Ok(self.kernel_mut().plant_file(path.as_ref(), content)?)
+        Ok(self.kernel_mut().plant_file(path.as_ref(), content.into())?)
     }
 
     /// A test of whether a word of some width is random on a real machine, so that no input can know it: the stack

@@ -13,6 +13,7 @@ use super::file_bytes;
 use super::module::Module;
 use super::reads::note_read;
 use super::space::MAPPINGS_END;
+use super::sysroot::{host_path, is_replaced};
 
 /// Where Linux puts a position-independent program that has a dynamic loader: two thirds up the address space.
 pub(super) const MOVABLE_BASE: u64 = 0x5555_5555_4aaa;
@@ -27,25 +28,40 @@ struct Loaded {
     command: PathBuf,
     module: Module,
     interpreter: Option<(PathBuf, Rc<Image>)>,
+    sysroot: Option<PathBuf>,
 }
 
 impl Program {
     /// Reads a program and its dynamic loader. A name without a slash is looked up in `PATH`, as a shell does.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, LoadError> {
         let name = path.as_ref();
-        Self::read(name).map_err(|problem| problem.of(name))
+        Self::read(name, None).map_err(|problem| problem.of(name))
     }
 
-    fn read(name: &Path) -> Result<Self, LoadProblem> {
+    /// Reads a program from another machine, whose `/usr`, `/lib`, `/etc` and other system folders lie in `sysroot`.
+    /// The program sees those in place of the host's.
+    pub fn load_with_sysroot(path: impl AsRef<Path>, sysroot: impl AsRef<Path>) -> Result<Self, LoadError> {
+        let (name, sysroot) = (path.as_ref(), sysroot.as_ref());
+        let folder = sysroot.canonicalize().ok().filter(|folder| folder.is_dir());
+        let folder = folder.ok_or_else(|| LoadProblem::BadSysroot.of(sysroot))?;
+        Self::read(name, Some(folder)).map_err(|problem| problem.of(name))
+    }
+
+    fn read(name: &Path, sysroot: Option<PathBuf>) -> Result<Self, LoadProblem> {
         let command = if name.as_os_str().as_bytes().contains(&b'/') { name.into() } else { search_path(name)? };
         let image = read_runnable(&command)?;
+        let is_hidden = sysroot.is_some() && command.canonicalize().is_ok_and(|path| is_replaced(&path));
+        if is_hidden {
+            return Err(LoadProblem::HiddenBySysroot);
+        }
         let interpreter = image.interpreter()?.map(|name| {
             let path = Path::new(OsStr::from_bytes(name));
-            let image = read_runnable(path).map_err(|problem| LoadProblem::Interpreter(problem.of(path).into()))?;
+            let image = host_path(sysroot.as_deref(), path).map_err(unreadable).and_then(|file| read_runnable(&file));
+            let image = image.map_err(|problem| LoadProblem::Interpreter(problem.of(path).into()))?;
             Ok((path.to_owned(), Rc::new(image)))
         });
         let path = std::path::absolute(&command).map_err(unreadable)?;
-        Ok(Self::assemble(name.into(), command, &path, Rc::new(image), interpreter.transpose()?))
+        Ok(Self::assemble(name.into(), command, &path, Rc::new(image), interpreter.transpose()?, sysroot))
     }
 
     /// The program whose file, at `path`, holds `image`.
@@ -55,6 +71,7 @@ impl Program {
         path: &Path,
         image: Rc<Image>,
         interpreter: Option<(PathBuf, Rc<Image>)>,
+        sysroot: Option<PathBuf>,
     ) -> Self {
         let start = match (image.is_movable(), &interpreter) {
             (false, _) => image.span.start,
@@ -62,7 +79,7 @@ impl Program {
             (true, None) => (MAPPINGS_END - (image.span.end - image.span.start)) & !(image.alignment() - 1),
         };
         let bias = start.wrapping_sub(image.span.start);
-        Self(Rc::new(Loaded { name, command, module: Module::new(image, path, bias), interpreter }))
+        Self(Rc::new(Loaded { name, command, module: Module::new(image, path, bias), interpreter, sysroot }))
     }
 
     /// The absolute path of its file.
@@ -83,6 +100,11 @@ impl Program {
     /// The run-time address of its own first instruction. A dynamic loader runs before that.
     pub fn entry_point(&self) -> u64 {
         self.module().at_run_time(self.module().image.header.e_entry)
+    }
+
+    /// The absolute path of the folder that holds its system folders, if they are not the host's.
+    pub fn sysroot(&self) -> Option<&Path> {
+        self.0.sysroot.as_deref()
     }
 
     pub(super) fn command(&self) -> &Path {

@@ -17,6 +17,8 @@ use crate::path::{Decider, Interrupt};
 const TURN: u64 = 1 << 20;
 /// How many instructions a system call counts as.
 const CALL_COST: u64 = 1 << 10;
+/// A server that has met all its peers may wake up so often before it counts as done.
+const MOST_IDLE_ROUNDS: u32 = 100;
 const ENDLESS: u64 = u64::MAX;
 
 /// The turn of the running thread.
@@ -85,6 +87,12 @@ impl Kernel {
 
     /// Lets time pass until a deadline or a timer is due, and chooses a thread.
     fn idle(&mut self) -> Result<usize, Interrupt> {
+        if self.network.is_out_of_peers() && self.network.peers_met > 0 {
+            self.network_mut().idle_rounds += 1;
+            if self.network.idle_rounds > MOST_IDLE_ROUNDS {
+                return Err(self.deadlock());
+            }
+        }
         let deadlines = self.threads().filter(|it| self.may_run(it)).filter_map(|thread| thread.wait?.deadline);
         self.elapsed = deadlines.chain(self.next_timer()).min().ok_or_else(|| self.deadlock())?.max(self.elapsed);
         self.fire_timers();
@@ -99,7 +107,8 @@ impl Kernel {
             _ => "for the child of vfork",
         };
         let each = self.threads().take(8).map(|thread| format!("thread {} waits for ever {}", thread.id, what(thread)));
-        Interrupt::stop(StopReason::Hang, each.collect::<Vec<_>>().join("; "))
+        let reason = if self.network.is_out_of_peers() { StopReason::OutOfPeers } else { StopReason::Hang };
+        Interrupt::stop(reason, each.collect::<Vec<_>>().join("; "))
     }
 }
 

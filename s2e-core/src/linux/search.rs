@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::error::printable;
 use super::program::read_image;
+use super::sysroot::host_path;
 use super::{Location, LocationError, Module, Program};
 
 const USUAL_FOLDERS: [&str; 7] = [
@@ -40,7 +41,7 @@ impl Linked {
             for name in &symbols.libraries {
                 // musl's loader is its libc.
                 if !(is_musl && name.starts_with("libc.") || linked.modules.iter().any(|known| known.is_called(name))) {
-                    let library = find_library(name, [&module, program.module()]);
+                    let library = find_library(name, [&module, program.module()], program.sysroot());
                     linked.is_open |= library.is_none();
                     linked.modules.extend(library);
                 }
@@ -109,7 +110,7 @@ impl Linked {
     }
 }
 
-fn find_library(name: &str, askers: [&Module; 2]) -> Option<Module> {
+fn find_library(name: &str, askers: [&Module; 2], sysroot: Option<&Path>) -> Option<Module> {
     let own_folders = askers.into_iter().flat_map(|asker| {
         let file = asker.path().canonicalize().unwrap_or_default();
         let origin = file.parent().unwrap_or(&file).to_string_lossy().into_owned();
@@ -117,7 +118,7 @@ fn find_library(name: &str, askers: [&Module; 2]) -> Option<Module> {
         folders.map(move |folder| PathBuf::from(folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)))
     });
     let mut paths = own_folders.chain(USUAL_FOLDERS.map(PathBuf::from)).map(|folder| folder.join(name));
-    let load = |path: PathBuf| Some(Module::new(Rc::new(read_image(&path).ok()?), &path, 0));
+    let load = |path: PathBuf| Some(Module::new(Rc::new(read_image(&host_path(sysroot, &path).ok()?).ok()?), &path, 0));
     if name.contains('/') { load(name.into()) } else { paths.find_map(load) }
 }
 

@@ -5,13 +5,19 @@ use std::borrow::Cow;
 use crate::expr::{Model, Term};
 use crate::memory::Bytes;
 
-/// The bytes of one write.
-#[derive(Clone, Debug)]
+/// Bytes whose number may depend on the input: those of one write, or of one source of input.
+#[derive(Clone, Debug, Default)]
 pub struct Chunk {
     /// The most that it can hold.
     pub bytes: Bytes,
     /// How many of the bytes count, if that depends on the input.
     pub length: Option<Term>,
+}
+
+impl From<Bytes> for Chunk {
+    fn from(bytes: Bytes) -> Self {
+        Self { bytes, length: None }
+    }
 }
 
 impl Chunk {

@@ -51,6 +51,8 @@ pub(super) struct Wait {
     pub mask: Option<u64>,
     /// It starts again after a handler that has `SA_RESTART`.
     pub restarts: bool,
+    /// It has opened a named pipe as this descriptor, when the other end had been opened so often.
+    pub opened: Option<(i32, u32)>,
 }
 
 /// When another attempt is worth making, besides at the deadline and for a signal.

@@ -11,6 +11,7 @@ use super::failure::*;
 use super::fs::{Body, Content, Entry, Folder, Handle, PIPES, affordable, descriptor_link};
 use super::identity::EXECUTE;
 use super::kernel::Kernel;
+use super::stream::Chunk;
 use crate::expr::Term;
 use crate::memory::Bytes;
 use crate::value::Value;
@@ -206,8 +207,12 @@ impl Kernel {
             (Body::OwnProcessLink, _) => Ok(self.process.id.to_string().into_bytes().into()),
             (Body::ProgramLink, _) => Ok(self.process.origin.executable.as_os_str().as_bytes().into()),
             (_, Some(entry)) if entry.node().status.device == PIPES => {
-                let kind = if matches!(entry.node().body, Body::Socket) { "socket" } else { "pipe" };
-                Ok(format!("{kind}:[{}]", entry.node().status.inode).into_bytes().into())
+                let name = match entry.node().body {
+                    Body::Notifier(name) => format!("anon_inode:[{name}]"),
+                    Body::Socket(_) => format!("socket:[{}]", entry.node().status.inode),
+                    _ => format!("pipe:[{}]", entry.node().status.inode),
+                };
+                Ok(name.into_bytes().into())
             }
             (_, Some(entry)) => {
                 let mut path = entry.path();
@@ -237,7 +242,7 @@ impl Kernel {
     }
 
     /// Puts a regular file at `path`, whatever the guest's rights there.
-    pub fn plant_file(&mut self, path: &Path, content: Bytes) -> Reply<()> {
+    pub fn plant_file(&mut self, path: &Path, content: Chunk) -> Reply<()> {
         for parent in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
             if !parent.as_os_str().is_empty()
                 && let found @ Found { entry: None, .. } = self.find(parent)?
@@ -253,6 +258,7 @@ impl Kernel {
             Some(_) => return Err(unsupported("it is not a regular file")),
         };
         self.files_mut().resize(file.node(), 0, now)?;
-        self.files_mut().write(file.node(), 0, &content, now)
+        self.files_mut().set_open_size(file.node(), content.length);
+        self.files_mut().write(file.node(), 0, &content.bytes, now)
     }
 }

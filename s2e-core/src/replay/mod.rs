@@ -50,6 +50,9 @@ pub enum ReplayError {
     /// The program could not be read.
     #[error(transparent)]
     Program(#[from] RunError),
+    /// Only a sandbox can show the program other system folders.
+    #[error("the run used --sysroot, which an unconfined replay cannot put in place")]
+    NeedsSandbox,
     /// The system lacks what the sandbox needs.
     #[error("this system cannot confine the program ({0})")]
     CannotConfine(String),
@@ -73,7 +76,8 @@ pub enum Verdict {
     Agrees,
     /// The real CPU did this instead.
     Differs(Observation),
-    /// The engine did not follow the path to its end, or a real CPU cannot follow it, so there is nothing to compare.
+    /// The engine did not follow the path to its end, a real CPU cannot follow it, or it needs peers on a
+    /// network, so there is nothing to compare.
     Skipped,
 }
 
@@ -99,8 +103,12 @@ impl Replayer {
             name: manifest.argv0.clone(),
             env: config.env.clone(),
             cwd: manifest.cwd.path().to_owned(),
+            sysroot: config.sysroot.as_ref().map(|sysroot| manifest.cwd.path().join(sysroot.path())),
             files: config.symbolic_files().map(PathBuf::from).collect(),
         };
+        if options.unconfined && target.sysroot.is_some() {
+            return Err(ReplayError::NeedsSandbox);
+        }
         // Without sandboxes, tests that ran at once would meet in the working folder.
         let threads = if options.unconfined { 1 } else { thread::available_parallelism().map_or(1, usize::from) };
         Ok(Self { native: Native::new(target, options)?, threads })
@@ -126,7 +134,7 @@ impl Replayer {
     /// Runs one test.
     pub fn replay(&self, test: &Test) -> Result<Verdict, ReplayError> {
         let predicted = match &test.outcome {
-            _ if !test.replayable => return Ok(Verdict::Skipped),
+            _ if !test.replayable || !test.sockets.is_empty() => return Ok(Verdict::Skipped),
             TestOutcome::Exit { code } => Some(Outcome::Exit(*code)),
             TestOutcome::Signal { signal, .. } => Signal::named(signal).map(Outcome::Signal),
             TestOutcome::Returned | TestOutcome::Killed { .. } | TestOutcome::Stopped { .. } => {

@@ -29,6 +29,7 @@ pub(super) struct Target {
     pub name: Text,
     pub env: BTreeMap<String, Text>,
     pub cwd: PathBuf,
+    pub sysroot: Option<PathBuf>,
     /// Where the symbolic files are.
     pub files: Vec<PathBuf>,
 }
@@ -73,7 +74,8 @@ pub(super) struct Native {
 
 impl Native {
     pub(super) fn new(target: Target, options: ReplayOptions) -> Result<Self, ReplayError> {
-        let sandbox = (!options.unconfined).then(|| Sandbox::new(&target.cwd, &target.files).map(Arc::new));
+        let sandbox = (!options.unconfined)
+            .then(|| Sandbox::new(&target.cwd, &target.files, target.sysroot.as_deref()).map(Arc::new));
         Ok(Self { sandbox: sandbox.transpose()?, target, timeout: options.timeout })
     }
 
@@ -123,6 +125,7 @@ impl Native {
         command.arg0(&name.0).args(test.args.iter().map(|arg| Text::from_bytes(&arg.0[..]).0));
         command.env_clear().process_group(0).stdin(reader).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.envs(self.target.env.iter().map(|(key, value)| (key, &value.0)));
+        command.envs(test.env.iter().map(|(key, value)| (key, Text::from_bytes(&value.0[..]).0)));
         sandbox::standardise(&mut command);
         Ok((command, feed))
     }

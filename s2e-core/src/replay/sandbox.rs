@@ -60,9 +60,9 @@ struct Planted {
 pub(super) struct Report(PipeReader);
 
 impl Sandbox {
-    pub(super) fn new(cwd: &Path, files: &[PathBuf]) -> Result<Self, ReplayError> {
+    pub(super) fn new(cwd: &Path, files: &[PathBuf], sysroot: Option<&Path>) -> Result<Self, ReplayError> {
         Ok(Self {
-            view: view::plan(cwd, files).map_err(|error| cannot_confine("reading the mount table", error))?,
+            view: view::plan(cwd, files, sysroot).map_err(|error| cannot_confine("reading the mount table", error))?,
             uid_map: format!("{0} {0} 1", process::geteuid().as_raw()),
             gid_map: format!("{0} {0} 1", process::getegid().as_raw()),
             filter: system_call_filter().map_err(|error| cannot_confine("filtering system calls", error))?,

@@ -29,6 +29,9 @@ impl Shell {
             stdin: Hex::default(),
             args: Vec::new(),
             files: Default::default(),
+            env: Default::default(),
+            sockets: Vec::new(),
+            child_crash: None,
             stdout: Hex::default(),
             stderr: Hex::default(),
         };
@@ -49,6 +52,7 @@ impl Shell {
     fn try_run(&mut self, script: &str) -> Result<Observation, ReplayError> {
         self.test.args = vec![Hex("-c".into()), Hex(script.into())];
         let target = Target {
+            sysroot: None,
             program: "/bin/bash".into(),
             name: "shell".into(),
             env: [("PATH".into(), "/usr/bin:/bin".into())].into(),

@@ -18,6 +18,8 @@ use rustix::io::Errno;
 use rustix::mount::{MountFlags, MountPropagationFlags};
 use rustix::{mount, process};
 
+use crate::linux::SYSTEM_FOLDERS;
+
 /// The view is put together in a tmpfs that covers this folder, which every system has and no overlay needs.
 const STAGE: &str = "/dev";
 const ROOT: &str = "/dev/root";
@@ -105,20 +107,22 @@ fn make_read_only(mount: &CStr, device: bool) -> io::Result<()> {
 }
 
 /// Plans a view in which `cwd` is the working folder, and in which `files` can be created.
-pub(super) fn plan(cwd: &Path, files: &[PathBuf]) -> io::Result<Vec<Action>> {
+pub(super) fn plan(cwd: &Path, files: &[PathBuf], sysroot: Option<&Path>) -> io::Result<Vec<Action>> {
     let files: Vec<_> = files.iter().map(|file| resolved(&cwd.join(file))).collect();
-    let mut plan = Plan { actions: vec![Action::Stage], crowded: crowded_folders()?, files: &files, layers: 0 };
+    let mut plan =
+        Plan { actions: vec![Action::Stage], crowded: crowded_folders()?, files: &files, sysroot, layers: 0 };
     plan.folder(Path::new("/"));
     plan.devices();
     plan.mirror(Path::new("/"));
+    plan.system_folders();
 
     // Only root may write below the top of an overlay, past folders that others own. So these get their own.
     let parents = files.iter().filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir()));
     let written: BTreeSet<_> = parents.map(Path::to_owned).chain(cwd.canonicalize()).collect();
     for folder in written {
         let is_top = folder.parent().is_none_or(|parent| plan.crowded.contains(parent));
-        if !is_top && !OWN_FOLDERS.iter().any(|own| folder.starts_with(own)) {
-            plan.overlay(&folder);
+        if !is_top && !plan.is_replaced(&folder) {
+            plan.overlay(&folder, &folder);
         }
     }
 
@@ -132,6 +136,7 @@ struct Plan<'a> {
     actions: Vec<Action>,
     crowded: BTreeSet<PathBuf>,
     files: &'a [PathBuf],
+    sysroot: Option<&'a Path>,
     layers: usize,
 }
 
@@ -150,13 +155,31 @@ impl Plan<'_> {
         self.actions.extend(DEVICE_LINKS.map(link));
     }
 
+    /// Whether the program sees something other than the host's at `path`.
+    fn is_replaced(&self, path: &Path) -> bool {
+        let system = SYSTEM_FOLDERS.iter().filter(|_| self.sysroot.is_some());
+        OWN_FOLDERS.iter().chain(system).any(|folder| path.starts_with(Path::new("/").join(folder)))
+    }
+
+    fn system_folders(&mut self) {
+        let Some(sysroot) = self.sysroot else { return };
+        for (source, at) in SYSTEM_FOLDERS.map(|name| (sysroot.join(name), Path::new("/").join(name))) {
+            if let Ok(target) = fs::read_link(&source) {
+                self.actions.push(Action::Link { at: staged(at), target: c_path(target) });
+            } else if source.is_dir() {
+                self.folder(&at);
+                self.overlay(&source, &at);
+            }
+        }
+    }
+
     fn mirror(&mut self, folder: &Path) {
         if !self.crowded.contains(folder) {
-            return self.overlay(folder);
+            return self.overlay(folder, folder);
         }
         for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
             let (path, Ok(kind)) = (entry.path(), entry.file_type()) else { continue };
-            if OWN_FOLDERS.iter().any(|own| path == Path::new(own)) || self.files.contains(&path) {
+            if self.is_replaced(&path) || self.files.contains(&path) {
                 continue;
             }
             if kind.is_dir() {
@@ -172,13 +195,13 @@ impl Plan<'_> {
         }
     }
 
-    fn overlay(&mut self, folder: &Path) {
+    fn overlay(&mut self, source: &Path, folder: &Path) {
         self.layers += 1;
         let [upper, work] = ["upper", "work"].map(|name| format!("{STAGE}/{name}{}", self.layers));
         // Naming the lower folder as `.` avoids the quoting rules of mount options.
         let options = c_path(format!("lowerdir=.,upperdir={upper},workdir={work},userxattr"));
         self.actions.extend([upper, work].map(c_path).map(Action::Folder));
-        self.actions.push(Action::Overlay { source: c_path(folder), at: staged(folder), options });
+        self.actions.push(Action::Overlay { source: c_path(source), at: staged(folder), options });
     }
 }
 

@@ -1,6 +1,6 @@
 //! Everything that decides what a run does, and the executor that it describes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
@@ -36,6 +36,12 @@ pub struct RunConfig {
     pub args: Vec<Text>,
     /// Its whole environment.
     pub env: BTreeMap<String, Text>,
+    /// Further variables of its environment, with the most symbolic bytes in each.
+    pub symbolic_env: BTreeMap<String, usize>,
+    /// What each peer on the emulated network sends.
+    pub sockets: Vec<Stdin>,
+    /// The folder whose system folders it sees in place of the host's.
+    pub sysroot: Option<Text>,
     /// Its standard input. `None` is empty if `symbolic` has anything, and else [`DEFAULT_SYMBOLIC_STDIN`] bytes.
     pub stdin: Option<Stdin>,
     /// Symbolic arguments and files. The arguments that no `@@` takes come last.
@@ -68,12 +74,14 @@ pub struct RunConfig {
     pub output_dir: Option<Text>,
 }
 
-/// Where standard input comes from.
+/// Where standard input, or what a peer sends, comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Stdin {
     /// This many symbolic bytes.
     Symbolic(usize),
+    /// From the first to the second number of symbolic bytes.
+    Between(usize, usize),
     /// Fixed text in which each `?` is a symbolic byte.
     Pattern(Text),
     /// The content of a file.
@@ -104,6 +112,15 @@ pub enum SymbolicInput {
         /// Its length.
         size: usize,
     },
+    /// A file of varying length.
+    FileBetween {
+        /// Where the program finds it.
+        path: String,
+        /// Its least length.
+        min: usize,
+        /// Its greatest length.
+        max: usize,
+    },
 }
 
 /// A position among the arguments, once each `@@` has been replaced.
@@ -123,7 +140,11 @@ impl RunConfig {
 
     /// Whether no input was chosen, so that standard input is symbolic by default.
     pub fn uses_default_input(&self) -> bool {
-        self.stdin.is_none() && self.symbolic.is_empty() && self.sym_args().is_empty()
+        self.stdin.is_none()
+            && self.symbolic.is_empty()
+            && self.symbolic_env.is_empty()
+            && self.sockets.is_empty()
+            && self.sym_args().is_empty()
     }
 
     /// The positions in `argv` that the program's variable `S2E_SYM_ARGS` makes symbolic, up to the first word that is
@@ -169,6 +190,14 @@ impl RunConfig {
         self.symbolic.iter().filter_map(SymbolicInput::file)
     }
 
+    /// Reads the program, with its sysroot if it has one.
+    pub fn load_program(&self) -> Result<Program, crate::Error> {
+        Ok(match &self.sysroot {
+            Some(sysroot) => Program::load_with_sysroot(self.program.path(), sysroot.path())?,
+            None => Program::load(self.program.path())?,
+        })
+    }
+
     /// The executor that carries out this run of `program`.
     pub fn executor(&self, program: &Program) -> Result<Executor, RunError> {
         let locate = |location: &Location| match self.base {
@@ -195,10 +224,13 @@ impl RunConfig {
     /// The parts of a test that the solver chose, each with a name such as `stdin`, `file1` or `arg2`.
     pub fn inputs<'a>(&self, test: &'a Test) -> Vec<(String, &'a [u8])> {
         let mut inputs = Vec::new();
-        if self.uses_default_input() || matches!(self.stdin, Some(Stdin::Symbolic(_) | Stdin::Pattern(_))) {
+        if self.uses_default_input()
+            || matches!(self.stdin, Some(Stdin::Symbolic(_) | Stdin::Between(..) | Stdin::Pattern(_)))
+        {
             inputs.push(("stdin".to_owned(), &test.stdin.0[..]));
         }
         inputs.extend(test.files.values().zip(1..).map(|(file, number)| (format!("file{number}"), &file.0[..])));
+        inputs.extend(test.sockets.iter().zip(1..).map(|(it, number)| (format!("socket{number}"), &it.input.0[..])));
 
         // The number of symbolic arguments can vary, so they are found by counting from both ends.
         let slots = self.slots().unwrap_or_default();
@@ -211,6 +243,7 @@ impl RunConfig {
         let plain = |name: &str| {
             name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }).take(100).collect::<String>()
         };
+        inputs.extend(test.env.iter().map(|(name, value)| (format!("env-{}", plain(name)), &value.0[..])));
         let variables = test.variables.iter().take(MOST_LISTED_VARIABLES);
         inputs.extend(variables.map(|(name, bytes)| (format!("var-{}", plain(name)), &bytes.0[..])));
         inputs
@@ -224,19 +257,36 @@ impl RunConfig {
                 Slot::Symbolic(SymbolicInput::Arg(size)) => start.symbolic_arg(*size),
                 Slot::Symbolic(SymbolicInput::Args { min, max, size }) => start.symbolic_args(*min, *max, *size),
                 Slot::Symbolic(SymbolicInput::ArgPattern(pattern)) => start.arg_pattern(pattern.bytes()),
-                Slot::Symbolic(SymbolicInput::File { path, .. }) => start.arg(path),
+                Slot::Symbolic(SymbolicInput::File { path, .. } | SymbolicInput::FileBetween { path, .. }) => {
+                    start.arg(path)
+                }
             };
         }
         for input in &self.symbolic {
-            if let SymbolicInput::File { path, size } = input {
-                start = start.symbolic_file(path, *size);
-            }
+            start = match input {
+                SymbolicInput::File { path, size } => start.symbolic_file(path, *size),
+                SymbolicInput::FileBetween { path, min, max } => start.symbolic_file_between(path, *min, *max),
+                _ => start,
+            };
         }
-        for (key, value) in &self.env {
-            start = start.env(key, &value.0);
+        // In the order of their names, as a replay has them.
+        for key in self.env.keys().chain(self.symbolic_env.keys()).collect::<BTreeSet<_>>() {
+            start = match self.symbolic_env.get(key) {
+                Some(size) => start.symbolic_env(key, *size),
+                None => start.env(key, &self.env[key].0),
+            };
+        }
+        for socket in &self.sockets {
+            start = match socket {
+                Stdin::Symbolic(size) => start.symbolic_socket(*size),
+                Stdin::Between(min, max) => start.symbolic_socket_between(*min, *max),
+                Stdin::Pattern(pattern) => start.socket_pattern(pattern.bytes()),
+                Stdin::File(path) => start.socket(read_stdin(path).map_err(RunError::reading(path.path()))?),
+            };
         }
         Ok(match &self.stdin {
             Some(Stdin::Symbolic(size)) => start.symbolic_stdin(*size),
+            Some(Stdin::Between(min, max)) => start.symbolic_stdin_between(*min, *max),
             Some(Stdin::Pattern(pattern)) => start.stdin_pattern(pattern.bytes()),
             Some(Stdin::File(path)) => start.stdin(read_stdin(path).map_err(RunError::reading(path.path()))?),
             None if self.uses_default_input() => start.symbolic_stdin(DEFAULT_SYMBOLIC_STDIN),
@@ -275,7 +325,7 @@ impl RunConfig {
 impl SymbolicInput {
     fn file(&self) -> Option<&str> {
         match self {
-            Self::File { path, .. } => Some(path),
+            Self::File { path, .. } | Self::FileBetween { path, .. } => Some(path),
             _ => None,
         }
     }

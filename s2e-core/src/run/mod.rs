@@ -46,7 +46,7 @@ use ledger::Ledger;
 pub use plugins::{BadPluginSpec, PluginSpec};
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
-pub use test::{Hex, Test, TestOutcome};
+pub use test::{Exchange, Hex, Test, TestOutcome};
 pub use text::{Inert, Quoted, Text};
 pub use workers::{Cluster, Crew, Relay, serve};
 use writer::Writer;
@@ -183,7 +183,7 @@ impl Run {
         let started = Instant::now();
         // What this thread has read before is no part of the run.
         drop(reads::take());
-        let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
+        let program = config.load_program()?;
         let executor = make(&config, &program)?;
         let ledger = Ledger::new(Recorder::new(Writer::create(Manifest::new(config.clone(), &program)?)?, started));
         Ok(Self::of(config, executor, ledger, crew, started))
@@ -208,7 +208,7 @@ impl Run {
             return Err(RunError::Finished(folder.to_owned()));
         }
         drop(reads::take());
-        let program = Program::load(config.program.path()).map_err(crate::Error::from)?;
+        let program = config.load_program()?;
         let now = Manifest::new(config.clone(), &program)?;
         if now.cwd != manifest.cwd {
             return Err(RunError::Changed("the working folder".into()));

@@ -24,6 +24,15 @@ pub struct Test {
     pub args: Vec<Hex>,
     /// The symbolic files, by path.
     pub files: BTreeMap<String, Hex>,
+    /// The symbolic environment variables, by name.
+    #[serde(default)]
+    pub env: BTreeMap<String, Hex>,
+    /// One for each peer on the network.
+    #[serde(default)]
+    pub sockets: Vec<Exchange>,
+    /// How a child process crashed, if one did.
+    #[serde(default)]
+    pub child_crash: Option<String>,
     /// What the program writes to standard output.
     pub stdout: Hex,
     /// What the program writes to standard error.
@@ -34,6 +43,15 @@ pub struct Test {
     /// False if the path did something that a real CPU cannot, such as S2E's guest instruction.
     #[serde(default = "yes")]
     pub replayable: bool,
+}
+
+/// What passes between the program and one peer on the network.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Exchange {
+    /// What the peer sends.
+    pub input: Hex,
+    /// What the program sends to it.
+    pub output: Hex,
 }
 
 fn yes() -> bool {
@@ -139,6 +157,9 @@ impl Test {
             stdin: Hex(case.stdin),
             args: case.args.into_iter().map(Hex).collect(),
             files: case.files.into_iter().map(file).collect(),
+            env: case.env.into_iter().map(|(key, value)| (String::from_utf8_lossy(&key).into(), Hex(value))).collect(),
+            sockets: case.sockets.into_iter().map(|it| Exchange { input: Hex(it.0), output: Hex(it.1) }).collect(),
+            child_crash: case.child_crash,
             stdout: Hex(case.stdout),
             stderr: Hex(case.stderr),
             variables: with_distinct_names(case.variables),
@@ -162,11 +183,19 @@ impl Test {
         let [stdout, stderr] = outputs;
         hex(out, b"},\"stdout\":", stdout)?;
         hex(out, b",\"stderr\":", stderr)?;
-        if !self.variables.is_empty() {
-            out.write_all(b",\"variables\":{")?;
-            members(out, &self.variables)?;
-            out.write_all(b"}")?;
+        for (prefix, object) in [(&b",\"env\":{"[..], &self.env), (b",\"variables\":{", &self.variables)] {
+            if !object.is_empty() {
+                out.write_all(prefix)?;
+                members(out, object)?;
+                out.write_all(b"}")?;
+            }
         }
+        for (index, exchange) in self.sockets.iter().enumerate() {
+            hex(out, if index == 0 { b",\"sockets\":[{\"input\":" } else { b",{\"input\":" }, [&exchange.input.0])?;
+            hex(out, b",\"output\":", [&exchange.output.0])?;
+            out.write_all(if index + 1 == self.sockets.len() { b"}]" } else { b"}" })?;
+        }
+        self.child_crash.iter().try_for_each(|crash| json(out, b",\"child_crash\":", crash))?;
         out.write_all(if self.replayable { b"}\n" } else { b",\"replayable\":false}\n" })
     }
 }
@@ -245,6 +274,9 @@ mod tests {
             stdin: Hex((0..=255).collect()),
             args: vec![Hex::default(), Hex(vec![0xff])],
             files: [("a\"\\b".into(), Hex(vec![0])), ("é".into(), Hex::default())].into(),
+            env: [("A".into(), Hex(vec![1]))].into(),
+            sockets: vec![Exchange { input: Hex(vec![2]), output: Hex::default() }; 2],
+            child_crash: Some("\"".into()),
             stdout: Hex::default(),
             stderr: Hex(vec![1]),
             variables: with_distinct_names(["x", "x#2", "x", "\n"].map(|name| (name.into(), vec![7])).into()),

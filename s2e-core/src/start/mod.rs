@@ -12,9 +12,9 @@ use std::rc::Rc;
 use crate::error::Error;
 use crate::expr::Term;
 use crate::expr::byte_set::ByteSet;
-use crate::linux::{Launch, Location, Machine, Program};
+use crate::linux::{Chunk, Launch, Location, MOST_PEERS, Machine, Program};
 use crate::memory::{Backing, Bytes, PAGE_SIZE, Permissions};
-use crate::path::Path;
+use crate::path::{MOST_VALUES, Path};
 use crate::state::{Charset, Input, OpenArgument, State};
 use crate::value::Value;
 use crate::x86::reg;
@@ -38,6 +38,8 @@ enum Source {
     Symbolic(usize),
     /// As many symbolic bytes as this text has, which is their example.
     Like(Vec<u8>),
+    /// From the first to the second number of symbolic bytes.
+    Between(usize, usize),
 }
 
 impl Source {
@@ -45,7 +47,7 @@ impl Source {
         match self {
             Self::Fixed(_) => 0,
             Self::Pattern(text) => text.iter().filter(|&&byte| byte == b'?').count(),
-            Self::Symbolic(length) => *length,
+            Self::Symbolic(length) | Self::Between(_, length) => *length,
             Self::Like(text) => text.len(),
         }
     }
@@ -70,9 +72,10 @@ struct Arguments {
 pub struct Start {
     program: Program,
     args: Vec<Arguments>,
-    env: Vec<(Vec<u8>, Vec<u8>)>,
+    env: Vec<(Vec<u8>, Source)>,
     stdin: Source,
-    files: Vec<(PathBuf, usize)>,
+    files: Vec<(PathBuf, Source)>,
+    peers: Vec<Source>,
     charset: Charset,
     inside: Option<(Location, inside::Mode)>,
 }
@@ -86,6 +89,7 @@ impl Program {
             env: Vec::new(),
             stdin: Source::Fixed(Vec::new()),
             files: Vec::new(),
+            peers: Vec::new(),
             charset: Charset::Any,
             inside: None,
         }
@@ -125,10 +129,18 @@ impl Start {
     }
 
     /// Sets an environment variable.
-    pub fn env(mut self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        let [key, value] = [key.as_ref(), value.as_ref()].map(|text| text.as_bytes().to_vec());
-        self.env.retain(|(earlier, _)| *earlier != key);
-        self.env.push((key, value));
+    pub fn env(self, key: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.set_env(key.as_ref(), Source::Fixed(value.as_ref().as_bytes().into()))
+    }
+
+    /// Sets an environment variable to 0 to `length` symbolic bytes.
+    pub fn symbolic_env(self, key: impl AsRef<OsStr>, length: usize) -> Self {
+        self.set_env(key.as_ref(), Source::Symbolic(length))
+    }
+
+    fn set_env(mut self, key: &OsStr, value: Source) -> Self {
+        self.env.retain(|(earlier, _)| earlier != key.as_bytes());
+        self.env.push((key.as_bytes().into(), value));
         self
     }
 
@@ -147,9 +159,45 @@ impl Start {
         Self { stdin: Source::Symbolic(length), ..self }
     }
 
+    /// Makes standard input `least` to `most` symbolic bytes. A path forks on the length when it reads past `least`.
+    pub fn symbolic_stdin_between(self, least: usize, most: usize) -> Self {
+        Self { stdin: Source::Between(least, most), ..self }
+    }
+
     /// Lets the program see a file of `length` symbolic bytes at `path`.
-    pub fn symbolic_file(mut self, path: impl Into<PathBuf>, length: usize) -> Self {
-        self.files.push((path.into(), length));
+    pub fn symbolic_file(self, path: impl Into<PathBuf>, length: usize) -> Self {
+        self.symbolic_file_between(path, length, length)
+    }
+
+    /// Lets the program see a file of `least` to `most` symbolic bytes. A path forks on the size when it finds the file.
+    pub fn symbolic_file_between(mut self, path: impl Into<PathBuf>, least: usize, most: usize) -> Self {
+        self.files.push((path.into(), Source::Between(least, most)));
+        self
+    }
+
+    /// Adds a peer on the emulated network that sends these bytes. The program meets the next peer when it accepts a
+    /// connection, connects to an address that it does not serve itself, or receives a datagram.
+    pub fn socket(self, bytes: impl AsRef<[u8]>) -> Self {
+        self.push_peer(Source::Fixed(bytes.as_ref().into()))
+    }
+
+    /// Adds a [peer](Self::socket) that sends a text in which each `?` is a symbolic byte.
+    pub fn socket_pattern(self, pattern: impl AsRef<[u8]>) -> Self {
+        self.push_peer(Source::Pattern(pattern.as_ref().into()))
+    }
+
+    /// Adds a [peer](Self::socket) that sends `length` symbolic bytes.
+    pub fn symbolic_socket(self, length: usize) -> Self {
+        self.push_peer(Source::Symbolic(length))
+    }
+
+    /// Adds a [peer](Self::socket) that sends `least` to `most` symbolic bytes.
+    pub fn symbolic_socket_between(self, least: usize, most: usize) -> Self {
+        self.push_peer(Source::Between(least, most))
+    }
+
+    fn push_peer(mut self, source: Source) -> Self {
+        self.peers.push(source);
         self
     }
 
@@ -191,7 +239,20 @@ impl Start {
 
     fn check(&self) -> Result<(), String> {
         let mut starts = 1usize;
-        let mut symbolic = self.files.iter().fold(self.stdin.symbolic_bytes(), |sum, file| sum.saturating_add(file.1));
+        let mut symbolic = 0usize;
+        let named = self.files.iter().map(|file| &file.1).chain(self.env.iter().map(|variable| &variable.1));
+        for source in named.chain(&self.peers).chain([&self.stdin]) {
+            symbolic = symbolic.saturating_add(source.symbolic_bytes());
+            if let Source::Between(least, most) = *source
+                && most.checked_sub(least).ok_or(format!("no length is from {least} to {most}"))?
+                    >= MOST_VALUES as usize
+            {
+                return Err(format!("{least} to {most} are more than {MOST_VALUES} lengths, which is the limit"));
+            }
+        }
+        if self.peers.len() > MOST_PEERS {
+            return Err(format!("there are more than {MOST_PEERS} sockets, which is the limit"));
+        }
         for Arguments { source, least, most } in &self.args {
             let choices =
                 most.checked_sub(*least).ok_or(format!("no number of arguments is from {least} to {most}"))?;
@@ -203,7 +264,8 @@ impl Start {
                 return Err("an argument cannot hold a zero byte".into());
             }
         }
-        if self.env.iter().any(|(key, value)| key.contains(&b'=') || key.contains(&0) || value.contains(&0)) {
+        let has_zero = |value: &Source| matches!(value, Source::Fixed(text) if text.contains(&0));
+        if self.env.iter().any(|(key, value)| key.contains(&b'=') || key.contains(&0) || has_zero(value)) {
             return Err("an environment variable cannot hold a zero byte, or `=` in its name".into());
         }
         let in_full =
@@ -225,25 +287,38 @@ impl Start {
         let mut maker = ByteMaker::new(self.charset);
         let mut input = Input {
             program: Some(self.program.clone()),
-            stdin: maker.bytes(&self.stdin, false),
+            stdin: maker.chunk(&self.stdin),
             args: args.iter().map(|source| maker.bytes(source, true)).collect(),
-            files: self
-                .files
-                .iter()
-                .map(|(path, n)| (path.clone(), maker.bytes(&Source::Symbolic(*n), false)))
-                .collect(),
+            files: self.files.iter().map(|(path, source)| (path.clone(), maker.chunk(source))).collect(),
+            peers: self.peers.iter().map(|source| maker.chunk(source)).collect(),
             ..Input::default()
+        };
+        let mut values: Vec<Bytes> = self.env.iter().map(|(_, value)| maker.bytes(value, true)).collect();
+        let assignment = |key: &[u8], value: &Bytes| {
+            let mut text = Bytes::from([key, &b"="[..]].concat());
+            text.append(value);
+            text
         };
         let launch = Launch {
             args: [self.program.name().as_bytes().into()].into_iter().chain(input.args.iter().cloned()).collect(),
-            env: self.env.iter().map(|(key, value)| [&key[..], b"=", value].concat().into()).collect(),
+            env: self.env.iter().zip(&values).map(|((key, _), value)| assignment(key, value)).collect(),
+            peers: input.peers.clone(),
             stdin: input.stdin.clone(),
             files: input.files.clone(),
         };
         let mut machine = Machine::start(&self.program, launch)?;
         // From the last to the first, because each is followed by the next.
+        for (position, (key, _)) in self.env.iter().enumerate().rev().filter(|(_, (_, value))| value.is_open()) {
+            let start = machine.environment_addresses()[position] + key.len() as u64 + 1;
+            input.open_args.insert(0, maker.open(&mut machine, start, &mut values[position]));
+            // The pointers to the environment follow those of `argv` and their null.
+            move_before_fence(&mut machine, args.len() + 2 + position, &assignment(key, &values[position]));
+            input.env.insert(0, (key.clone(), values[position].clone()));
+        }
         for position in (0..args.len()).rev().filter(|&position| args[position].is_open()) {
-            input.open_args.insert(0, maker.open(&mut machine, position + 1, &mut input.args[position]));
+            let start = machine.argument_addresses()[position + 1];
+            input.open_args.insert(0, maker.open(&mut machine, start, &mut input.args[position]));
+            move_before_fence(&mut machine, position + 1, &input.args[position]);
         }
         let mut state =
             State { path: maker.path, variables: maker.count, input: Rc::new(input), ..State::new(machine) };
@@ -299,13 +374,30 @@ impl ByteMaker {
             Source::Symbolic(length) if is_argument => {
                 (0..*length).map(|_| self.variable(self.charset.filler())).collect()
             }
-            Source::Symbolic(length) => (0..*length).map(|_| self.restricted(false)).collect(),
+            Source::Symbolic(length) | Source::Between(_, length) => {
+                (0..*length).map(|_| self.restricted(false)).collect()
+            }
         }
     }
 
-    /// Lets `argv[position]`, which holds `text`, have any length up to that of `text`.
-    fn open(&mut self, machine: &mut Machine, position: usize, text: &mut Bytes) -> OpenArgument {
-        let start = machine.argument_addresses()[position];
+    /// The bytes of a source that is no string, and their number if that varies.
+    fn chunk(&mut self, source: &Source) -> Chunk {
+        let bytes = self.bytes(source, false);
+        let length = match *source {
+            Source::Between(least, most) if least < most => {
+                // It counts the bytes that are missing, so that the first path has them all.
+                let missing = Term::variable(self.count, 16);
+                self.count += 1;
+                self.path.constraints_mut().add(&missing.ule((most - least) as u64));
+                Some(-missing.zero_extend(64) + most as u64)
+            }
+            _ => None,
+        };
+        Chunk { bytes, length }
+    }
+
+    /// Lets the string at `start`, which holds `text`, have any length up to that of `text`.
+    fn open(&mut self, machine: &mut Machine, start: u64, text: &mut Bytes) -> OpenArgument {
         let end = start + text.len() as u64;
         self.opened = start..if self.opened.start == end + 1 { self.opened.end } else { end + 1 };
         let terminator = self.variable(0);
@@ -326,7 +418,6 @@ impl ByteMaker {
                 .for_each(|byte| allowed.insert(byte as u8));
             bytes.iter().for_each(|byte| self.path.constraints_mut().confine(byte, allowed));
         }
-        move_before_fence(machine, position, text);
         OpenArgument { bytes, following, charset: self.charset }
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Charset;
 use crate::expr::{Model, Term};
-use crate::linux::Program;
+use crate::linux::{Chunk, Program};
 use crate::memory::Bytes;
 use crate::solver::{Constraints, Solver, Unknown};
 
@@ -20,6 +20,12 @@ pub struct TestCase {
     pub args: Vec<Vec<u8>>,
     /// The symbolic files.
     pub files: Vec<(PathBuf, Vec<u8>)>,
+    /// The symbolic environment variables, as names and values.
+    pub env: Vec<(Vec<u8>, Vec<u8>)>,
+    /// What each peer on the network sends, and the first MiB of what the path wrote to it.
+    pub sockets: Vec<(Vec<u8>, Vec<u8>)>,
+    /// How a child process crashed, if one did. The outcome is that of the first process.
+    pub child_crash: Option<String>,
     /// What the path wrote to standard output.
     pub stdout: Vec<u8>,
     /// What the path wrote to standard error.
@@ -48,15 +54,18 @@ pub(super) fn variable_name(position: usize, name: &str, serial: u64) -> String 
 pub(crate) struct Input {
     /// Raw code has none.
     pub program: Option<Program>,
-    pub stdin: Bytes,
+    pub stdin: Chunk,
     pub args: Vec<Bytes>,
-    pub files: Vec<(PathBuf, Bytes)>,
+    pub files: Vec<(PathBuf, Chunk)>,
+    /// The symbolic variables only.
+    pub env: Vec<(Vec<u8>, Bytes)>,
+    pub peers: Vec<Chunk>,
     pub open_args: Vec<OpenArgument>,
     /// The symbolic parts, with their names. It is filled on first need.
     pub symbolic: OnceCell<Vec<(String, Bytes)>>,
 }
 
-/// An argument whose length depends on the input.
+/// An argument, or the value of an environment variable, whose length depends on the input.
 ///
 /// It has room for its longest form, and ends at its first zero. On the real machine the next string starts right
 /// after that zero, and a program that reads on sees that string. So the bytes after the zero are left free while a
@@ -104,9 +113,14 @@ impl Input {
     pub fn variables(&self, model: &Model) -> Vec<Variable> {
         let symbolic = self.symbolic.get_or_init(|| {
             let args = self.args.iter().zip(1..).map(|(arg, number)| (format!("arg{number}"), arg));
-            let files =
-                self.files.iter().map(|(path, it)| (format!("__symfile___{}___0_1_symfile__", path.display()), it));
-            let all = [("stdin".to_owned(), &self.stdin)].into_iter().chain(args).chain(files);
+            let files = self
+                .files
+                .iter()
+                .map(|(path, it)| (format!("__symfile___{}___0_1_symfile__", path.display()), &it.bytes));
+            let env = self.env.iter().map(|(key, value)| (format!("env_{}", String::from_utf8_lossy(key)), value));
+            let peers = self.peers.iter().zip(1..).map(|(peer, number)| (format!("socket{number}"), &peer.bytes));
+            let all =
+                [("stdin".to_owned(), &self.stdin.bytes)].into_iter().chain(args).chain(files).chain(env).chain(peers);
             let symbolic = all.filter(|(_, bytes)| bytes.as_concrete().is_none()).enumerate();
             symbolic
                 .map(|(position, (name, it))| (variable_name(position, &name, position as u64), it.clone()))
@@ -124,6 +138,7 @@ impl Input {
             stdin: self.stdin.eval(model),
             args: self.args.iter().map(|arg| up_to_zero(arg.eval(model))).collect(),
             files: self.files.iter().map(|(path, content)| (path.clone(), content.eval(model))).collect(),
+            env: self.env.iter().map(|(key, value)| (key.clone(), up_to_zero(value.eval(model)))).collect(),
             ..TestCase::default()
         }
     }

@@ -4,6 +4,7 @@ mod annex;
 mod charset;
 mod input;
 
+use std::borrow::Cow;
 use std::path::Path as FilePath;
 use std::rc::Rc;
 
@@ -14,7 +15,7 @@ pub(crate) use input::{Input, OpenArgument};
 pub use input::{TestCase, Variable};
 
 use crate::expr::{Model, Term};
-use crate::linux::Machine;
+use crate::linux::{Machine, Stream};
 use crate::memory::{Backing, Bytes, Fault, Memory, PAGE_SIZE, Permissions};
 use crate::path::{Decider, Interrupt, Path};
 use crate::registers::{Registers, Slot};
@@ -26,6 +27,8 @@ use crate::x86::reg;
 pub(crate) const RETURN_ADDRESS: u64 = 0xffff_8000_dead_0000;
 /// Where [`State::allocate`] starts to look for room, far from where Linux puts anything.
 const ALLOCATIONS: u64 = 0x2000_0000_0000;
+/// A test has no more of what was sent to a peer.
+const LONGEST_REPLY: usize = 1 << 20;
 const ARGUMENT_REGISTERS: [Slot; 6] = [reg::RDI, reg::RSI, reg::RDX, reg::RCX, reg::R8, reg::R9];
 
 /// A program at one point of one path. Cloning it is cheap.
@@ -271,7 +274,11 @@ impl State {
         let model = self.model();
         let variables = self.named().iter().map(|named| (named.name.clone(), named.bytes.eval(model))).collect();
         let is_unreplayable = self.annex_says(|annex| annex.is_unreplayable);
-        TestCase { variables, is_unreplayable, ..self.input.test_case(model) }
+        let exchanges = self.input.peers.iter().zip(self.machine.replies());
+        let start_of = |reply: &Stream| reply.pieces(model).flat_map(Cow::into_owned).take(LONGEST_REPLY).collect();
+        let sockets = exchanges.map(|(sent, reply)| (sent.eval(model), start_of(reply))).collect();
+        let child_crash = self.machine.child_crash().map(String::from);
+        TestCase { sockets, child_crash, variables, is_unreplayable, ..self.input.test_case(model) }
     }
 
     /// The path's own value of each symbolic input and each named variable, under the names that S2E would give them.

@@ -61,6 +61,11 @@ fn child_processes_and_shared_mappings() {
 }
 
 #[test]
+fn sockets_epoll_and_named_pipes() {
+    agrees_with_the_host("sockets.c");
+}
+
+#[test]
 fn a_handler_sees_every_value_of_a_faulting_address() {
     let guest = Guest::build("fault_address.c", &[]);
     let codes = |access| exit_codes(&guest.explore_and_replay(guest.start().arg(access).symbolic_stdin(1)));
@@ -124,7 +129,7 @@ fn what_is_not_emulated_stops_the_path_and_says_so() {
         (b'i', StopReason::UnsupportedSyscall, "/proc/1 is not emulated"),
         (b'j', StopReason::UnsupportedSyscall, "kill: another process"),
         (b'k', StopReason::Hang, "thread 2 waits for ever for a child"),
-        (b'l', StopReason::UnsupportedSyscall, "socket"),
+        (b'l', StopReason::UnsupportedSyscall, "socket: family 2, type 3"),
     ] {
         let path = paths.iter().find(|path| path.test_case().stdin == [choice]).unwrap();
         assert_eq!(path.outcome(), Outcome::Stopped(reason), "{detail}");

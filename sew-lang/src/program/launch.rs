@@ -77,7 +77,7 @@ impl Launch {
 
     /// Loads the program, and finds whatever would keep the run from starting.
     pub fn check(&self) -> Result<Program, RunError> {
-        let program = Program::load(self.config.program.path()).map_err(s2e_core::Error::from)?;
+        let program = self.config.load_program()?;
         s2e_plugins::plugins_of(&self.config).map_err(s2e_core::Error::from)?;
         self.config.executor(&program)?;
         Ok(program)

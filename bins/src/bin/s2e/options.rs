@@ -1,5 +1,6 @@
 //! The options of `s2e run`, and the configuration that they spell.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::ParseIntError;
 use std::time::Duration;
@@ -61,9 +62,9 @@ struct PluginOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Input")]
 struct InputOptions {
-    /// Standard input is N symbolic bytes [default: 16, if no input option is given]
-    #[arg(long, value_name = "N", group = "standard input")]
-    sym_stdin: Option<usize>,
+    /// Standard input is N symbolic bytes, or MIN..MAX [default: 16, if no input option is given]
+    #[arg(long, value_name = "N", group = "standard input", value_parser = symbolic_bytes)]
+    sym_stdin: Option<Stdin>,
     /// Standard input is fixed text in which each ? is a symbolic byte
     #[arg(long, value_name = "TEXT", group = "standard input", allow_hyphen_values = true)]
     sym_stdin_pattern: Option<OsString>,
@@ -79,9 +80,21 @@ struct InputOptions {
     /// Append an argument of fixed text in which each ? is a symbolic byte
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     sym_arg_pattern: Vec<OsString>,
-    /// The program sees N symbolic bytes at PATH
+    /// The program sees N symbolic bytes, or MIN..MAX, at PATH
     #[arg(long, value_name = "PATH:N", value_parser = symbolic_file)]
     sym_file: Vec<SymbolicInput>,
+    /// Set a variable of the environment to 0 to N symbolic bytes
+    #[arg(long, value_name = "KEY:N", value_parser = symbolic_variable)]
+    sym_env: Vec<(String, usize)>,
+    /// Add a peer on the emulated network that sends N symbolic bytes, or MIN..MAX
+    #[arg(long, value_name = "N", value_parser = symbolic_bytes)]
+    sym_socket: Vec<Stdin>,
+    /// Add a peer that sends fixed text in which each ? is a symbolic byte
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    sym_socket_pattern: Vec<OsString>,
+    /// Take /usr, /lib, /etc and the other system folders from DIR, for a program from another machine
+    #[arg(long, value_name = "DIR", value_parser = not_empty())]
+    sysroot: Option<OsString>,
     /// Restrict the symbolic bytes: ascii, text, printable, alnum, alpha, lower, upper, digits or hex
     #[arg(long, value_name = "NAME", default_value_t)]
     charset: Charset,
@@ -154,6 +167,9 @@ impl RunOptions {
             args: command.collect(),
             stdin: input.standard_input(),
             symbolic: input.symbolic(matches)?,
+            sockets: input.sockets(matches),
+            symbolic_env: input.sym_env.into_iter().collect(),
+            sysroot: input.sysroot.map(Text),
             env: sym_args.into_iter().chain(input.env).collect(),
             charset: input.charset,
             stubs: goals.stub,
@@ -181,7 +197,19 @@ impl RunOptions {
 impl InputOptions {
     fn standard_input(&self) -> Option<Stdin> {
         let pattern = self.sym_stdin_pattern.as_ref().map(|pattern| Stdin::Pattern(pattern.into()));
-        self.sym_stdin.map(Stdin::Symbolic).or(pattern).or(self.stdin.as_ref().map(|path| Stdin::File(path.into())))
+        self.sym_stdin.clone().or(pattern).or(self.stdin.as_ref().map(|path| Stdin::File(path.into())))
+    }
+
+    /// In the order of the command line.
+    fn sockets(&self, matches: &ArgMatches) -> Vec<Stdin> {
+        let positions = |option| matches.indices_of(option).into_iter().flatten();
+        let patterns = self.sym_socket_pattern.iter().map(|pattern| Stdin::Pattern(pattern.into()));
+        let symbolic = positions("sym_socket").zip(self.sym_socket.iter().cloned());
+        symbolic
+            .chain(positions("sym_socket_pattern").zip(patterns))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect()
     }
 
     /// The symbolic arguments and files, in the order of the command line.
@@ -208,7 +236,23 @@ fn not_empty() -> impl TypedValueParser<Value = OsString> {
 
 fn symbolic_file(text: &str) -> Result<SymbolicInput> {
     let (path, size) = text.rsplit_once(':').filter(|(path, _)| !path.is_empty()).ok_or("expected PATH:N")?;
-    Ok(SymbolicInput::File { path: path.to_owned(), size: size.parse()? })
+    let (path, (min, max)) = (path.to_owned(), lengths(size)?);
+    Ok(if min == max { SymbolicInput::File { path, size: max } } else { SymbolicInput::FileBetween { path, min, max } })
+}
+
+fn symbolic_bytes(text: &str) -> Result<Stdin> {
+    lengths(text).map(|(min, max)| if min == max { Stdin::Symbolic(max) } else { Stdin::Between(min, max) })
+}
+
+/// `N` or `MIN..MAX`.
+fn lengths(text: &str) -> Result<(usize, usize)> {
+    let (min, max) = text.split_once("..").unwrap_or((text, text));
+    Ok((min.parse()?, max.parse()?))
+}
+
+fn symbolic_variable(text: &str) -> Result<(String, usize)> {
+    let (key, size) = text.rsplit_once(':').filter(|(key, _)| !key.is_empty()).ok_or("expected KEY:N")?;
+    Ok((key.to_owned(), size.parse()?))
 }
 
 fn variable(text: OsString) -> Result<(String, Text)> {

@@ -64,7 +64,9 @@ pub fn replay(options: &Options) -> Result<Status> {
             indicatif::HumanCount(agree),
             counted(agree + differ, "test")
         )?;
-        if skipped > 0 {
+        if !results.manifest().config.sockets.is_empty() {
+            write!(out, "; skipped {}, as a replay has no network for --sym-socket", counted(skipped, "test"))?;
+        } else if skipped > 0 {
             write!(out, "; skipped {} that stopped early or cannot be replayed", counted(skipped, "test"))?;
         }
         Ok(writeln!(out, ".")?)

@@ -39,7 +39,7 @@ fn line(out: &mut dyn Write, config: &RunConfig, test: &Test) -> Result<()> {
     for (name, bytes) in config.inputs(test) {
         write!(out, "  {name} {:.MOST_LISTED_BYTES$}", Quoted(bytes))?;
     }
-    Ok(writeln!(out)?)
+    Ok(writeln!(out, "{}", if test.child_crash.is_some() { "  (a child crashed)" } else { "" })?)
 }
 
 fn full(out: &mut dyn Write, results: &Results, test: &Test) -> Result<()> {
@@ -50,6 +50,13 @@ fn full(out: &mut dyn Write, results: &Results, test: &Test) -> Result<()> {
     for ((path, content), number) in test.files.iter().zip(1..) {
         writeln!(out, "file{number} ({}): {}", Inert(path), Quoted(&content.0))?;
     }
+    for (name, value) in &test.env {
+        writeln!(out, "env {}: {}", Inert(name), Quoted(&value.0))?;
+    }
+    for (exchange, number) in test.sockets.iter().zip(1..) {
+        writeln!(out, "socket{number}: {}\nreply{number}: {}", Quoted(&exchange.input.0), Quoted(&exchange.output.0))?;
+    }
+    test.child_crash.iter().try_for_each(|crash| writeln!(out, "child crash: {}", Inert(crash)))?;
     for (name, bytes) in [("stdin", &test.stdin), ("stdout", &test.stdout), ("stderr", &test.stderr)] {
         writeln!(out, "{name}: {}", Quoted(&bytes.0))?;
     }
@@ -62,7 +69,7 @@ fn full(out: &mut dyn Write, results: &Results, test: &Test) -> Result<()> {
     Ok(())
 }
 
-/// Writes symbolic stdin, or else the first symbolic file, or else the symbolic arguments as `xargs -0` takes them.
+/// Writes symbolic stdin, or else the first symbolic file or socket, or else the symbolic arguments as `xargs -0` takes them.
 fn raw(out: &mut dyn Write, config: &RunConfig, test: &Test) -> Result<()> {
     let bytes = match &config.inputs(test)[..] {
         [] => test.stdin.0.clone(),

@@ -163,6 +163,7 @@ fn advice(reason: StopReason) -> &'static str {
         PastArgument => "The program does not stop at the argument's end. Make it longer, or use --sym-arg-pattern.",
         ControlsPc => "One crash stands for all the targets of the jump. Fix it, and run again.",
         Hang => "Raise --max-instructions if these paths are only slow.",
+        OutOfPeers => "This is how a server's paths end. Each --sym-socket adds one more peer for it to serve.",
         Avoided => "These are the paths that --avoid and --avoid-output dropped.",
         Bug => "These paths end at a bug that a checker found, and are listed with the crashes.",
         ForkVetoed => "These forks followed one side only. Raise the limit, or let the program enable forking.",

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::host::HostFile;
 use crate::linux::elf::Image;
 use crate::linux::failure::Reply;
+use crate::linux::file_bytes::LARGEST_COPIED;
 use crate::linux::space::{map_file, page_down, page_up};
 use crate::memory::{Backing, Bytes, Memory, PAGE_SIZE, Permissions};
 
@@ -49,7 +50,8 @@ impl Content {
     pub fn image(&self) -> Option<Rc<Image>> {
         match self.untouched() {
             Some(file) => file.image(),
-            None if self.size > super::MOST_BYTES => None,
+            // A copy must not take much more room than the guest has used itself.
+            None if self.size > self.bytes_held() + LARGEST_COPIED => None,
             None => Image::parse(Rc::new(self.read(0, self.size).ok()?.as_concrete()?.to_vec())).ok().map(Rc::new),
         }
     }

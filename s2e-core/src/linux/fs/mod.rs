@@ -5,6 +5,7 @@ mod host;
 mod node;
 mod special;
 
+use std::path::Path;
 use std::rc::Rc;
 
 pub(super) use content::Content;
@@ -13,7 +14,8 @@ pub(super) use special::{Device, PIPES, PROC, Report, SYS, descriptor_link};
 
 use super::failure::{EINVAL, Reply, unsupported};
 use super::identity::Identity;
-use super::kernel::SECOND;
+use super::kernel::{SECOND, START_TIME};
+use crate::expr::Term;
 use crate::memory::{Bytes, PAGE_SIZE};
 
 /// The most that one path may write to files, or to one output.
@@ -42,6 +44,8 @@ pub(super) struct FileSystem {
     nodes_made: u64,
     /// The room that the written parts of files take.
     bytes_held: u64,
+    /// The files whose size still depends on the input. Until then they have their longest content.
+    open_sizes: rpds::RedBlackTreeMap<NodeId, Term>,
 }
 
 fn bytes_held_by(node: &Node) -> u64 {
@@ -49,9 +53,15 @@ fn bytes_held_by(node: &Node) -> u64 {
 }
 
 impl FileSystem {
-    pub fn new() -> Self {
-        let root = Entry::nameless(special::root());
-        Self { root, changed: rpds::RedBlackTreeMap::new(), nodes_made: 0, bytes_held: 0 }
+    pub fn new(sysroot: Option<&Path>) -> Self {
+        let root = Entry::nameless(special::root(sysroot));
+        Self {
+            root,
+            changed: rpds::RedBlackTreeMap::new(),
+            nodes_made: 0,
+            bytes_held: 0,
+            open_sizes: Default::default(),
+        }
     }
 
     pub fn root(&self) -> Entry {
@@ -83,8 +93,7 @@ impl FileSystem {
         let (links, size, blocks) = match &body {
             Body::Folder(_) => (1, PAGE_SIZE, 8),
             Body::Link(target) => (0, target.len() as u64, 0),
-            Body::Pipe(_) | Body::Output(_) | Body::Socket => (1, 0, 0),
-            _ => (0, 0, 0),
+            _ => (folder.is_none().into(), 0, 0),
         };
         let folder = folder.map(|folder| self.current(folder).status);
         let inherited = folder.filter(|folder| folder.mode & libc::S_ISGID != 0);
@@ -140,6 +149,21 @@ impl FileSystem {
     /// Cuts a regular file to `size` bytes, or fills it up with zeros.
     pub fn resize(&mut self, file: &Handle, size: u64, now: u64) -> Reply<()> {
         self.change(file, now, |content| content.resize(size))
+    }
+
+    pub fn open_size(&self, file: &Handle) -> Option<&Term> {
+        self.open_sizes.get(&file.id())
+    }
+
+    pub fn set_open_size(&mut self, file: &Handle, size: Option<Term>) {
+        self.open_sizes.remove_mut(&file.id());
+        size.into_iter().for_each(|size| self.open_sizes.insert_mut(file.id(), size));
+    }
+
+    /// Gives a file the size that it has had on this path from the start.
+    pub fn settle_size(&mut self, file: &Handle, size: u64) -> Reply<()> {
+        self.set_open_size(file, None);
+        self.resize(file, size, START_TIME)
     }
 
     fn change(&mut self, file: &Handle, now: u64, change: impl FnOnce(&mut Content) -> Reply<()>) -> Reply<()> {

@@ -7,6 +7,7 @@ use super::content::Content;
 use super::host::HostFolder;
 use super::special::{Device, Report};
 use crate::linux::failure::Reply;
+use crate::linux::network::SocketId;
 use crate::memory::Bytes;
 
 /// A device and an inode number.
@@ -67,8 +68,11 @@ pub(in crate::linux) enum Body {
     Pipe(usize),
     /// One of the kernel's outputs.
     Output(usize),
-    /// A local socket that is connected to nothing.
-    Socket,
+    Socket(SocketId),
+    /// The name that a local socket was bound to.
+    SocketName,
+    /// An `eventfd` or `epoll` file, with what `/proc` calls it.
+    Notifier(&'static str),
     /// A file of `/proc` or `/sys`, whose text is made when it is opened.
     Report(Report),
     /// The folder `/proc`: what it always has, and the folder of the process that looks.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::host::node_at;
 use super::node::{Body, Folder, Handle, Node, Status};
+use crate::linux::SYSTEM_FOLDERS;
 use crate::linux::identity::RELEASE;
 use crate::linux::kernel::{SECOND, START_TIME};
 
@@ -14,6 +15,8 @@ pub(in crate::linux) const PROC: u64 = libc::makedev(0x1000, 2);
 pub(in crate::linux) const SYS: u64 = libc::makedev(0x1000, 3);
 pub(in crate::linux) const PIPES: u64 = libc::makedev(0x1000, 4);
 
+const MOUNTS: &str = "1 1 0:1 / / rw - ext4 /dev/root rw\n2 1 4096:2 / /proc rw - proc proc rw\n\
+                      3 1 4096:3 / /sys rw - sysfs sysfs rw";
 const FIRST_DESCRIPTOR_INODE: u64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,11 +90,14 @@ impl Maker {
 }
 
 /// The host's root folder, with the guest's own in place of the three special folders.
-pub(super) fn root() -> Handle {
+pub(super) fn root(sysroot: Option<&Path>) -> Handle {
     let mut root = node_at(Path::new("/")).unwrap_or_else(|_| Node::clone(&Maker::on(0).partial([])));
     if let Body::Folder(folder) = &mut root.body {
         for (name, node) in [("dev", dev()), ("proc", proc()), ("sys", sys())] {
             folder.entries.insert(name.into(), Some(node));
+        }
+        for (sysroot, name) in sysroot.into_iter().flat_map(|sysroot| SYSTEM_FOLDERS.map(|name| (sysroot, name))) {
+            folder.entries.insert(name.into(), node_at(&sysroot.join(name)).ok().map(Rc::new));
         }
     }
     Rc::new(root)
@@ -129,6 +135,7 @@ fn proc() -> Handle {
         ("exe", make.node(libc::S_IFLNK | 0o777, 0, Body::ProgramLink)),
         ("fd", make.node(libc::S_IFDIR | 0o555, 0, Body::Descriptors)),
         ("maps", make.report(Report::Maps)),
+        ("mountinfo", make.line(MOUNTS)),
         ("mounts", make.line("/dev/root / ext4 rw 0 0\nproc /proc proc rw 0 0\nsysfs /sys sysfs rw 0 0")),
         ("root", make.link("/")),
         ("status", make.report(Report::Status)),

@@ -9,7 +9,7 @@ use super::Call;
 use crate::expr::Term;
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, Entry};
+use crate::linux::fs::Entry;
 use crate::linux::walk::{Found, LastLink};
 use crate::memory::{Access, Bytes, FaultCause};
 use crate::value::Value;
@@ -188,10 +188,7 @@ impl Call<'_, '_> {
     pub(super) fn file(&mut self, index: usize) -> Reply<(usize, Rc<OpenFile>)> {
         let (number, file) = self.any_file(index)?;
         require(!file.is_path_only(), EBADF)?;
-        match file.entry.node().body {
-            Body::Socket => Err(unsupported("a socket")),
-            _ => Ok((number, file)),
-        }
+        Ok((number, file))
     }
 
     /// What a descriptor was opened on.
@@ -222,7 +219,9 @@ impl Call<'_, '_> {
             1 => Ok(decider.branch(term)?.into()),
             _ => Ok(decider.pin(&term.clone().into())?),
         };
-        self.machine.kernel.walk(start, path, last_link, &mut pin)
+        let found = self.machine.kernel.walk(start, path, last_link, &mut pin)?;
+        found.entry.iter().try_for_each(|entry| self.settle_size(entry))?;
+        Ok(found)
     }
 
     pub(super) fn find(&mut self, name: Name, last_link: LastLink) -> Reply<Found> {

@@ -9,11 +9,13 @@ use libc::{
 
 use super::time::USAGE_SIZE;
 use super::{Call, fields};
+use crate::ending::Outcome;
 use crate::linux::failure::*;
 use crate::linux::identity::{PARENT_PID, PID};
 use crate::linux::kernel::Process;
 use crate::linux::tasks::{Notice, Thread};
 use crate::memory::Bytes;
+use crate::path::Interrupt;
 use crate::x86::reg::{FS_BASE, RAX, RSP};
 
 const MOST_THREADS: usize = 1024;
@@ -101,8 +103,7 @@ impl Call<'_, '_> {
 
     pub(super) fn exit_process(&mut self) -> Reply {
         if self.kernel().process.id == PID {
-            let code = self.bits(0, 8)? as u8;
-            return Err(self.kernel().exit(code).into());
+            return Err(Interrupt::from(Outcome::Exit(self.bits(0, 8)? as u8)).into());
         }
         self.check_no_robust_mutex()?;
         let code = self.argument(0).truncate(8);

@@ -81,7 +81,7 @@ impl Call<'_, '_> {
                 only_flags(flags, !(O_DIRECT | libc::O_ASYNC))?;
                 self.set_flags(number, O_APPEND | O_NONBLOCK | O_NOATIME, flags)
             }
-            libc::F_GETPIPE_SZ => require(is_pipe(&file), EBADF).map(|()| CAPACITY),
+            libc::F_GETPIPE_SZ => require(file.entry.node().status.kind() == libc::S_IFIFO, EBADF).map(|()| CAPACITY),
             command @ (libc::F_GETLK | libc::F_SETLK | libc::F_SETLKW) => self.lock_range(&file, command),
             command => Err(unsupported(format_args!("command {command}"))),
         }
@@ -141,7 +141,16 @@ impl Call<'_, '_> {
                 let is_on = self.reaches(&self.machine.memory.load(address, 4)?, 1)?;
                 self.set_flags(number, O_NONBLOCK, if is_on { O_NONBLOCK } else { 0 })
             }
-            (FIONREAD, Body::Pipe(pipe)) => self.give(2, &fields(&[(self.kernel().pipes[*pipe].unread(), 4)])),
+            (FIONREAD, Body::Pipe(pipe)) => {
+                self.settle_length(&file, u64::MAX)?;
+                self.give(2, &fields(&[(self.kernel().pipes[*pipe].unread(), 4)]))
+            }
+            (FIONREAD, Body::Socket(id)) => {
+                self.settle_length(&file, u64::MAX)?;
+                self.fetch_datagram(*id)?;
+                let socket = self.network().get(*id);
+                self.give(2, &fields(&[(socket.messages.front().map_or(socket.inbox.unread(), |first| first.0), 4)]))
+            }
             (FIONREAD, Body::Output(_)) => self.give(2, &fields(&[(0, 4)])),
             (FIONREAD, Body::File(_) | Body::Report(_)) => {
                 let size = self.kernel().files.current(file.entry.node()).status.size;

@@ -85,7 +85,7 @@ impl Call<'_, '_> {
             Some(name) => Some((path_of(name).into(), image_of(&self.runnable(&name.into())?.1)?)),
             None => None,
         };
-        Ok(Program::assemble(command.into(), command.into(), &path, image, interpreter))
+        Ok(Program::assemble(command.into(), command.into(), &path, image, interpreter, None))
     }
 
     /// The strings of the array that an argument points to. They are taken from `room`.

@@ -7,14 +7,18 @@ mod arguments;
 mod blocking;
 mod children;
 mod control;
+mod events;
 mod execute;
 mod folders;
 mod futex;
+mod lengths;
 mod memory;
+mod messages;
 mod names;
 mod open;
 mod process;
 mod signals;
+mod socket_options;
 mod sockets;
 mod status;
 mod time;
@@ -144,9 +148,6 @@ impl Call<'_, '_> {
             "fsync" | "fdatasync" => self.sync_file(),
             "syncfs" => self.file(0).map(|_| 0),
             "sync" => Ok(0),
-            "socket" => self.socket(),
-            "connect" => self.connect(),
-            "getsockname" | "getpeername" | "getsockopt" => self.file(0).and(Err(ENOTSOCK)),
             "poll" => self.poll(),
             "ppoll" => self.ppoll(),
             "select" => self.select(1000, None),
@@ -186,6 +187,8 @@ impl Call<'_, '_> {
             "getcwd" => self.current_folder(),
             "chdir" => self.target(here(0), 0).and_then(|entry| self.enter_folder(entry)),
             "fchdir" => self.opened(0).and_then(|entry| self.enter_folder(entry)),
+            "mknod" => self.make_node(here(0)),
+            "mknodat" => self.make_node(at(0)),
             "mkdir" => self.make_folder(here(0)),
             "mkdirat" => self.make_folder(at(0)),
             "symlink" => self.make_symbolic_link(here(1)),
@@ -198,6 +201,38 @@ impl Call<'_, '_> {
             "rename" => self.rename(here(0), here(1), 0),
             "renameat" => self.rename(at(0), at(2), 0),
             "renameat2" => self.int(4).and_then(|flags| self.rename(at(0), at(2), flags)),
+            _ => self.run_on_sockets(name),
+        }
+    }
+
+    fn run_on_sockets(&mut self, name: &str) -> Reply {
+        match name {
+            "socket" => self.socket(),
+            "socketpair" => self.socket_pair(),
+            "bind" => self.bind(),
+            "listen" => self.listen(),
+            "connect" => self.connect(),
+            "accept" => self.accept(0),
+            "accept4" => self.int(3).and_then(|flags| self.accept(flags)),
+            "shutdown" => self.shutdown(),
+            "getsockname" => self.socket_name(false),
+            "getpeername" => self.socket_name(true),
+            "setsockopt" => self.set_socket_option(),
+            "getsockopt" => self.get_socket_option(),
+            "sendto" => self.send_to(),
+            "sendmsg" => self.send_message(),
+            "recvfrom" => self.receive_from(),
+            "recvmsg" => self.receive_message(),
+
+            "eventfd" => self.eventfd(0),
+            "eventfd2" => self.int(1).and_then(|flags| self.eventfd(flags)),
+            "epoll_create" => {
+                self.int(0).and_then(|size| require(size > 0, EINVAL)).and_then(|()| self.epoll_create(0))
+            }
+            "epoll_create1" => self.int(0).and_then(|flags| self.epoll_create(flags)),
+            "epoll_ctl" => self.epoll_control(),
+            "epoll_wait" => self.epoll_wait(None),
+            "epoll_pwait" => self.optional_set(4, 5).and_then(|mask| self.epoll_wait(mask)),
             _ => self.run_on_process(name),
         }
     }
@@ -287,8 +322,8 @@ impl Call<'_, '_> {
                 self.machine.turn.give_up();
                 Ok(0)
             }
-            // The kernel's way to say a niceness of zero.
-            "getpriority" => self.own_process(1).map(|()| 20),
+            "getpriority" => self.own_process(1).map(|()| (20 - self.kernel().process.niceness) as u64),
+            "setpriority" => self.set_priority(),
             // Many kernels and containers lack these, and every libc then does without.
             "rseq" | "clone3" => Err(ENOSYS),
             _ => Err(unsupported("")),

@@ -12,6 +12,7 @@ use crate::linux::failure::*;
 use crate::linux::fs::{Body, Content, Device, Entry, Handle};
 use crate::linux::identity::{READ, WRITE};
 use crate::linux::pipe::Pipe;
+use crate::linux::tasks::Wait;
 use crate::linux::walk::{Found, LastLink};
 
 // The numbers of these differ between architectures.
@@ -20,12 +21,16 @@ const O_LARGEFILE: i32 = 0o100000;
 const O_DIRECTORY: i32 = 0o200000;
 const O_NOFOLLOW: i32 = 0o400000;
 const O_TMPFILE: i32 = 0o20000000;
+const MOST_PIPES: usize = 4096;
 /// `open` ignores all other bits.
 const OPEN_FLAGS: i32 = 0o37777703;
 
 impl Call<'_, '_> {
     /// `mode` is the position of that argument.
     pub(super) fn open(&mut self, name: Name, flags: i32, mode: usize) -> Reply {
+        if let Some((descriptor, seen)) = self.earlier_attempt().and_then(|wait| wait.opened) {
+            return self.await_other_end(descriptor, seen);
+        }
         let flags = match flags & O_PATH {
             0 => flags & OPEN_FLAGS | O_LARGEFILE,
             _ => flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
@@ -55,7 +60,72 @@ impl Call<'_, '_> {
         let kernel = self.kernel_mut();
         let file = kernel.open_as(number, entry, flags);
         kernel.open_files.get_mut(file).snapshot = snapshot;
-        Ok(number as u64)
+        match kernel.open_files.get(file).entry.node().body {
+            Body::Pipe(pipe) if !has(O_PATH) => self.join_named_pipe(number, pipe, flags),
+            _ => Ok(number as u64),
+        }
+    }
+
+    /// Counts a new end of a pipe that has a name, and waits for the other end if there is none.
+    fn join_named_pipe(&mut self, descriptor: i32, pipe: usize, flags: i32) -> Reply {
+        let (kernel, reads, writes) = (self.kernel_mut(), flags & O_ACCMODE != O_WRONLY, flags & O_ACCMODE != O_RDONLY);
+        let Some([readers, writers]) = &mut kernel.pipes[pipe].openings else { return Ok(descriptor as u64) };
+        (*readers, *writers) = (readers.wrapping_add(reads.into()), writers.wrapping_add(writes.into()));
+        let seen = if reads { *writers } else { *readers };
+        let has_other_end =
+            kernel.open_files.ends_of(pipe).any(|end| if reads { end.can_write() } else { end.can_read() });
+        match (has_other_end, flags & O_NONBLOCK != 0) {
+            (false, false) => {
+                kernel.changes += 1;
+                self.await_other_end(descriptor, seen)
+            }
+            (false, true) if writes => {
+                kernel.close(descriptor);
+                Err(ENXIO)
+            }
+            _ => Ok(descriptor as u64),
+        }
+    }
+
+    fn await_other_end(&mut self, descriptor: i32, seen: u32) -> Reply {
+        let file = self.kernel().open_files.get(self.kernel().descriptor(descriptor)?.file);
+        let Body::Pipe(pipe) = file.entry.node().body else { return Err(EBADF) };
+        if self.kernel().pipes[pipe].openings.is_none_or(|counts| counts[usize::from(file.can_read())] != seen) {
+            return Ok(descriptor as u64);
+        }
+        let wait =
+            Wait { restarts: true, opened: Some((descriptor, seen)), ..self.for_change("for a pipe's other end") };
+        let result = self.block(wait);
+        if !matches!(result, Err(Failure::Again(Some(_)))) {
+            self.kernel_mut().close(descriptor);
+        }
+        result
+    }
+
+    /// `mknod`, for named pipes and regular files.
+    pub(super) fn make_node(&mut self, name: Name) -> Reply {
+        let (mode, found) = (self.bits(name.path + 1, 16)? as u32, self.find(name, LastLink::Never)?);
+        self.check_creation(&found)?;
+        let (kind, body) = match mode & libc::S_IFMT {
+            0 | libc::S_IFREG => (libc::S_IFREG, Body::File(Content::default())),
+            libc::S_IFIFO => (libc::S_IFIFO, Body::Pipe(self.new_pipe(Pipe::named())?)),
+            _ => return Err(unsupported("a device or a socket")),
+        };
+        let rights = mode & !libc::S_IFMT & !self.kernel().process.umask;
+        self.kernel_mut().create(&found, kind | rights, body);
+        Ok(0)
+    }
+
+    /// Returns its number.
+    fn new_pipe(&mut self, pipe: Pipe) -> Reply<usize> {
+        let kernel = self.kernel_mut();
+        let is_unused =
+            |&it: &usize| kernel.pipes[it].openings.is_none() && kernel.open_files.ends_of(it).next().is_none();
+        let number = (0..kernel.pipes.len()).find(is_unused).unwrap_or(kernel.pipes.len());
+        require(number < MOST_PIPES, unsupported("more than 4096 pipes"))?;
+        kernel.pipes.resize(kernel.pipes.len().max(number + 1), Pipe::default());
+        kernel.pipes[number] = pipe;
+        Ok(number)
     }
 
     fn new_file(&mut self, mode: usize) -> Reply<(u32, Body)> {
@@ -88,7 +158,12 @@ impl Call<'_, '_> {
             }
             Body::Report(report) if !writes => return Ok(Snapshot::Text(Rc::new(self.machine.report(report)?))),
             Body::Report(_) => return Err(unsupported("writing to /proc or /sys")),
-            Body::Device(Device::Terminal) | Body::Socket => return Err(ENXIO),
+            Body::Device(Device::Terminal) | Body::Socket(_) | Body::SocketName | Body::Notifier(_) => {
+                return Err(ENXIO);
+            }
+            Body::Pipe(pipe) if self.kernel().pipes[pipe].open_length(0).is_some() && writes => {
+                return Err(unsupported("writing to an input whose length is open"));
+            }
             Body::Output(_) if reads => return Err(unsupported("reading the program's own output")),
             Body::Foreign => return Err(unsupported("a pipe, socket or device of the host")),
             _ => {}
@@ -136,11 +211,7 @@ impl Call<'_, '_> {
         let reader = self.kernel().free_descriptor(0)?;
         let writer = self.kernel().free_descriptor(reader + 1)?;
         self.give(0, &fields(&[(reader as u64, 4), (writer as u64, 4)]))?;
-        let kernel = self.kernel_mut();
-        let is_unused = |&pipe: &usize| kernel.open_files.ends_of(pipe).next().is_none();
-        let pipe = (0..kernel.pipes.len()).find(is_unused).unwrap_or(kernel.pipes.len());
-        kernel.pipes.resize(kernel.pipes.len().max(pipe + 1), Pipe::default());
-        kernel.pipes[pipe] = Pipe::default();
+        let (pipe, kernel) = (self.new_pipe(Pipe::default())?, self.kernel_mut());
         let entry = kernel.new_channel(Body::Pipe(pipe));
         kernel.open_as(reader, entry.clone(), flags | O_RDONLY);
         kernel.open_as(writer, entry, flags | O_WRONLY);

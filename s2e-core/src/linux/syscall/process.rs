@@ -58,6 +58,15 @@ impl Call<'_, '_> {
         Ok(groups.len() as u64)
     }
 
+    pub(super) fn set_priority(&mut self) -> Reply {
+        require(self.int(0)? == libc::PRIO_PROCESS as i32, unsupported("a group or a user"))?;
+        self.own_process(1)?;
+        let (niceness, process) = (self.int(2)?.clamp(-20, 19), &self.kernel().process);
+        require(niceness >= process.niceness || process.identity.is_root(), EACCES)?;
+        self.kernel_mut().process_mut().niceness = niceness;
+        Ok(0)
+    }
+
     pub(super) fn umask(&mut self) -> Reply {
         let new = self.bits(0, 9)? as u32;
         Ok(std::mem::replace(&mut self.kernel_mut().process_mut().umask, new).into())

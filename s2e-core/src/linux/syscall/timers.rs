@@ -79,9 +79,10 @@ impl Call<'_, '_> {
         let id = timers.iter().map(|timer| timer.id).max().unwrap_or(ALARM_TIMER).wrapping_add(1) & i32::MAX;
         let mut timer = Timer { id, value: id as u64, clock_start, ..IDLE_ALARM };
         if let Some(event) = self.optional(1)? {
+            timer.value = self.load(event, 8)?;
             let (number, manner) = (self.load(event + 8, 4)?, self.load(event + 12, 4)? as i32);
             require(manner == libc::SIGEV_NONE || (1..=64).contains(&number), EINVAL)?;
-            (timer.value, timer.signal) = (self.load(event, 8)?, Some(Signal(number as u8)));
+            timer.signal = Some(Signal(number as u8));
             match manner {
                 libc::SIGEV_SIGNAL | libc::SIGEV_THREAD => {}
                 libc::SIGEV_NONE => timer.signal = None,

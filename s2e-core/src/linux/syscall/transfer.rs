@@ -2,25 +2,28 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Call;
+use super::{Call, words};
 use crate::linux::descriptors::{OpenFile, Snapshot};
 use crate::linux::failure::*;
 use crate::linux::fs::{Body, Device, affordable};
+use crate::linux::network::Link;
 use crate::linux::pipe::CAPACITY;
 use crate::linux::signals;
 use crate::linux::space::{USER_END, page_down};
-use crate::linux::stream::Chunk;
 use crate::linux::tasks::Wait;
 use crate::memory::{Access, Bytes, PAGE_SIZE};
 use crate::value::Value;
 
 /// The most that Linux moves in one call.
-const LARGEST_TRANSFER: u64 = 0x7fff_f000;
+pub(super) const LARGEST_TRANSFER: u64 = 0x7fff_f000;
 const MOST_BUFFERS: u64 = 1024;
 /// The size limit of a file on ext4.
 pub(super) const LARGEST_OFFSET: u64 = (1 << 44) - PAGE_SIZE;
 /// The most that one attempt at a call moves, so that the limits of a run hold during a large transfer.
 const STEP: u64 = 1 << 20;
+
+/// A pointer and a length.
+pub(super) type Buffer = (Value, Value);
 
 /// Whether the second and third arguments are a buffer, or an array of `iovec`.
 #[derive(Clone, Copy)]
@@ -38,11 +41,11 @@ pub(super) enum Offset {
 
 /// The memory that a call moves bytes from or to, up to the first fault.
 #[derive(Default)]
-struct Spans {
+pub(super) struct Spans {
     /// Addresses and lengths.
     parts: SmallVec<[(u64, u64); 2]>,
-    total: u64,
-    ends_in_fault: bool,
+    pub total: u64,
+    pub ends_in_fault: bool,
 }
 
 impl Spans {
@@ -64,26 +67,37 @@ impl Spans {
 }
 
 pub(super) fn is_pipe(file: &OpenFile) -> bool {
-    matches!(file.entry.node().body, Body::Pipe(_) | Body::Output(_))
+    matches!(file.entry.node().body, Body::Pipe(_) | Body::Output(_) | Body::Socket(_))
+}
+
+/// The most that `buffers` can hold.
+pub(super) fn total_length(buffers: &[Buffer]) -> u64 {
+    buffers.iter().fold(0, |total, (_, length)| total.saturating_add(length.as_concrete().unwrap_or(u64::MAX)))
 }
 
 impl Call<'_, '_> {
     /// Pointers and lengths, each checked to lie in user space.
-    fn buffers(&mut self, kind: Buffers) -> Reply<SmallVec<[(Value, Value); 2]>> {
-        let mut buffers = smallvec![];
+    pub(super) fn buffers(&mut self, kind: Buffers) -> Reply<SmallVec<[Buffer; 2]>> {
         match kind {
-            Buffers::One => buffers.push((self.argument(1), self.argument(2))),
-            Buffers::Many => {
-                let count = self.at_most(&self.argument(2).truncate(32), MOST_BUFFERS + 1)?;
-                require(count <= MOST_BUFFERS, EINVAL)?;
-                let address = self.pointer(1)?;
-                let table = self.machine.memory.read(address, 16 * count as usize)?;
-                for start in (0..table.len()).step_by(16) {
-                    require(!self.is_negative(&table.word(start + 8, 8))?, EINVAL)?;
-                    buffers.push((table.word(start, 8), table.word(start + 8, 8)));
-                }
-            }
+            Buffers::One => self.checked(smallvec![(self.argument(1), self.argument(2))]),
+            Buffers::Many => self.vector(&self.argument(1), &self.argument(2)),
         }
+    }
+
+    /// The buffers of an array of `iovec`.
+    pub(super) fn vector(&mut self, pointer: &Value, count: &Value) -> Reply<SmallVec<[Buffer; 2]>> {
+        let count = self.at_most(&count.truncate(32), MOST_BUFFERS + 1)?;
+        require(count <= MOST_BUFFERS, EINVAL)?;
+        let (address, mut buffers) = (self.address(pointer)?, smallvec![]);
+        let table = self.machine.memory.read(address, 16 * count as usize)?;
+        for start in (0..table.len()).step_by(16) {
+            require(!self.is_negative(&table.word(start + 8, 8))?, EINVAL)?;
+            buffers.push((table.word(start, 8), table.word(start + 8, 8)));
+        }
+        self.checked(buffers)
+    }
+
+    fn checked(&mut self, buffers: SmallVec<[Buffer; 2]>) -> Reply<SmallVec<[Buffer; 2]>> {
         for buffer in &buffers {
             let fits = match buffer {
                 (Value::Concrete(start), Value::Concrete(length)) => start.saturating_add(*length) <= USER_END,
@@ -101,7 +115,7 @@ impl Call<'_, '_> {
     }
 
     /// The first `most` bytes of `buffers`. All lengths that go past those, or past a fault, are one case.
-    fn spans(&mut self, buffers: &[(Value, Value)], most: u64, access: Access) -> Reply<Spans> {
+    pub(super) fn spans(&mut self, buffers: &[Buffer], most: u64, access: Access) -> Reply<Spans> {
         let mut spans = Spans::default();
         for (pointer, length) in buffers {
             let wanted = most - spans.total;
@@ -174,14 +188,14 @@ impl Call<'_, '_> {
     /// Uses up `count` bytes of a source that has no positions.
     fn consume(&mut self, file: &OpenFile, count: u64) {
         match file.entry.node().body {
-            Body::Pipe(pipe) => self.kernel_mut().pipes[pipe].consume(count),
+            Body::Pipe(pipe) => self.kernel_mut().pipes[pipe].consume(count, CAPACITY),
             Body::Device(Device::Random) => self.kernel_mut().entropy.skip(count),
             _ => {}
         }
     }
 
     /// Writes `bytes` to `spans`, from position `skipped` on.
-    fn scatter(&mut self, spans: &Spans, skipped: u64, bytes: &Bytes) -> Reply<()> {
+    pub(super) fn scatter(&mut self, spans: &Spans, skipped: u64, bytes: &Bytes) -> Reply<()> {
         let mut done = 0;
         for (address, length) in spans.window(skipped, bytes.len() as u64) {
             let part = (length < bytes.len()).then(|| bytes.slice(done..done + length));
@@ -191,7 +205,7 @@ impl Call<'_, '_> {
         Ok(())
     }
 
-    fn gather(&self, spans: &Spans, skipped: u64, count: u64) -> Reply<Bytes> {
+    pub(super) fn gather(&self, spans: &Spans, skipped: u64, count: u64) -> Reply<Bytes> {
         let mut parts = spans.window(skipped, count).map(|(address, length)| self.machine.memory.read(address, length));
         let mut bytes = parts.next().transpose()?.unwrap_or_default();
         parts.try_for_each(|part| part.map(|part| bytes.append(&part)))?;
@@ -203,6 +217,11 @@ impl Call<'_, '_> {
         let position = self.position(&file, offset)?;
         require(file.can_read(), EBADF)?;
         let (buffers, done) = (self.buffers(kind)?, self.moved_before());
+        match file.entry.node().body {
+            Body::Socket(_) => return self.opened_socket().and_then(|it| Ok(self.receive(&it, &buffers, 0)?.count)),
+            Body::Notifier(_) => return self.use_counter(number, &file, &buffers, false),
+            _ => self.settle_length(&file, total_length(&buffers))?,
+        }
         let (start, available) = self.readable(&file, &position)?;
         if available == 0 {
             return self.read_nothing(&file, &buffers).map(|_| done);
@@ -220,7 +239,7 @@ impl Call<'_, '_> {
     }
 
     /// The end of a file, unless it is a pipe that can still be written to.
-    fn read_nothing(&mut self, file: &OpenFile, buffers: &[(Value, Value)]) -> Reply {
+    fn read_nothing(&mut self, file: &OpenFile, buffers: &[Buffer]) -> Reply {
         if let Body::Pipe(pipe) = file.entry.node().body
             && self.kernel().open_files.ends_of(pipe).any(|end| end.can_write())
         {
@@ -240,6 +259,8 @@ impl Call<'_, '_> {
         let buffers = self.buffers(kind)?;
         match file.entry.node().body {
             Body::Device(Device::Full) => return Err(ENOSPC),
+            Body::Socket(_) => return self.opened_socket().and_then(|opened| self.send(&opened, &buffers, 0, None)),
+            Body::Notifier(_) => return self.use_counter(number, &file, &buffers, true),
             // These never look at the bytes.
             Body::Device(Device::Null | Device::Zero) => {
                 let add = |total, (_, length): &_| Ok(total + self.at_most(length, LARGEST_TRANSFER - total)?);
@@ -247,15 +268,27 @@ impl Call<'_, '_> {
             }
             _ => {}
         }
-        let spans = self.spans(&buffers, LARGEST_TRANSFER, Access::Read)?;
+        self.write_buffers(number, &file, &buffers, &position, offset)
+    }
+
+    /// `number` is that of the open file. It is needed only to move its position.
+    pub(super) fn write_buffers(
+        &mut self,
+        number: usize,
+        file: &OpenFile,
+        buffers: &[Buffer],
+        position: &Value,
+        offset: Offset,
+    ) -> Reply {
+        let spans = self.spans(buffers, LARGEST_TRANSFER, Access::Read)?;
         if spans.ends_in_fault {
-            self.check_readers(&file)?;
+            self.check_readers(file)?;
         }
-        let (total, done) = (spans.moved(is_pipe(&file))?, self.moved_before());
-        let Some(step) = self.room(&file, done, total)? else { return self.wait_for_room(&file, done) };
-        let start = self.put(&file, &position, self.gather(&spans, done, step)?)?;
+        let (total, done) = (spans.moved(is_pipe(file))?, self.moved_before());
+        let Some(step) = self.room(file, done, total)? else { return self.wait_for_room(file, done) };
+        let start = self.put(file, position, self.gather(&spans, done, step)?)?;
         if offset == Offset::Current {
-            self.advance(number, &file, start, step);
+            self.advance(number, file, start, step);
         }
         self.go_on(done + step, total)
     }
@@ -266,12 +299,18 @@ impl Call<'_, '_> {
         match file.entry.node().body {
             _ if left == 0 => {}
             Body::Output(output) => affordable(self.kernel().outputs[output].most_bytes() + left, "of output")?,
-            Body::Pipe(pipe) => {
-                if let Err(failure) = self.check_readers(file) {
-                    return require(done > 0, failure).map(|()| None);
+            _ if !self.has_readers(file) => return require(done > 0, self.broken_pipe()).map(|()| None),
+            Body::Socket(id) => {
+                let (network, socket) = (self.network(), self.network().get(id));
+                require(socket.kind == libc::SOCK_STREAM, unsupported("a socket that is no stream"))?;
+                if let Link::Peer(position) = socket.link {
+                    affordable(network.replies[position].most_bytes() + left, "of output")?;
                 }
+                return Ok(Some(left.min(STEP).min(network.room_for(socket))).filter(|&step| step > 0));
+            }
+            Body::Pipe(pipe) => {
                 // Up to a page is written whole or not at all.
-                let room = self.kernel().pipes[pipe].room();
+                let room = self.kernel().pipes[pipe].room(CAPACITY);
                 return Ok((left <= room || room > 0 && total > PAGE_SIZE).then_some(left.min(room)));
             }
             _ => {}
@@ -280,15 +319,27 @@ impl Call<'_, '_> {
     }
 
     fn wait_for_room(&mut self, file: &OpenFile, moved: u64) -> Reply {
+        if let Body::Socket(id) = file.entry.node().body
+            && self.has_readers(file)
+        {
+            let socket = self.network().get(id).clone();
+            return self.wait_on_socket(file, &socket, libc::SO_SNDTIMEO, "for room in a socket", moved);
+        }
         if file.blocks() && self.has_readers(file) {
             return self.block(Wait { moved, restarts: true, ..self.for_change("for room in a pipe") });
         }
         require(moved > 0, EAGAIN).map(|()| moved)
     }
 
-    fn has_readers(&self, file: &OpenFile) -> bool {
-        let Body::Pipe(pipe) = file.entry.node().body else { return true };
-        self.kernel().open_files.ends_of(pipe).any(|end| end.can_read())
+    pub(super) fn has_readers(&self, file: &OpenFile) -> bool {
+        match file.entry.node().body {
+            Body::Pipe(pipe) => self.kernel().open_files.ends_of(pipe).any(|end| end.can_read()),
+            Body::Socket(id) => {
+                let socket = self.network().get(id);
+                !socket.sends_no_more && (socket.is_connected() || !socket.is_tcp())
+            }
+            _ => true,
+        }
     }
 
     fn check_readers(&mut self, file: &OpenFile) -> Reply<()> {
@@ -306,7 +357,8 @@ impl Call<'_, '_> {
         let node = file.entry.node();
         match node.body {
             _ if bytes.is_empty() => {}
-            Body::Output(output) => self.kernel_mut().outputs[output].push(Chunk { bytes, length: None }),
+            Body::Output(output) => self.kernel_mut().outputs[output].push(bytes.into()),
+            Body::Socket(id) => self.network_mut().transmit(id, bytes),
             Body::Pipe(pipe) => self.kernel_mut().pipes[pipe].push(&bytes),
             Body::File(_) => {
                 let (size, appends) = (self.size_of(file).unwrap_or(0), file.flags & libc::O_APPEND != 0);
@@ -328,7 +380,7 @@ impl Call<'_, '_> {
         require(!is_pipe(&file), ESPIPE)?;
         let (offset, size) = (self.argument(1).to_term(64), self.kernel().files.current(file.entry.node()).status.size);
         let position = Value::from(match (whence, &file.entry.node().body) {
-            (_, Body::Device(_)) => return Ok(0.into()),
+            (_, Body::Device(_) | Body::Notifier(_)) => return Ok(0.into()),
             (libc::SEEK_SET, _) => offset,
             (libc::SEEK_CUR, _) => offset + file.position.to_term(64),
             (libc::SEEK_END, Body::File(_)) => offset + size,
@@ -344,8 +396,7 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn send_file(&mut self) -> Reply {
-        require(!self.reaches(&self.argument(2), 1)?, unsupported("an offset"))?;
-        self.copy(1, 0, 3)
+        self.optional(2).and_then(|offset| self.copy(1, 0, 3, offset))
     }
 
     pub(super) fn copy_file_range(&mut self) -> Reply {
@@ -357,21 +408,27 @@ impl Call<'_, '_> {
         let has_offset = self.reaches(&self.argument(1), 1)? || self.reaches(&self.argument(3), 1)?;
         require(!has_offset && source.id() != sink.id(), unsupported("an offset, or a copy within one file"))?;
         require(self.file(2)?.1.flags & libc::O_APPEND == 0, EBADF)?;
-        self.copy(0, 2, 4)
+        self.copy(0, 2, 4, None)
     }
 
-    /// Copies from a regular file. The parameters are the positions of the arguments.
-    fn copy(&mut self, source: usize, sink: usize, count: usize) -> Reply {
+    /// Copies from a regular file. The parameters are the positions of the arguments, and the address of a
+    /// word that stands in for the source's position.
+    fn copy(&mut self, source: usize, sink: usize, count: usize, offset: Option<u64>) -> Reply {
         let ((source_number, source), (sink_number, sink)) = (self.file(source)?, self.file(sink)?);
         require(source.can_read() && sink.can_write(), EBADF)?;
         require(sink.flags & libc::O_APPEND == 0 || is_pipe(&sink), EINVAL)?;
         require(matches!(source.entry.node().body, Body::File(_)), unsupported("a source that is no regular file"))?;
-        let (start, available) = self.readable(&source, &source.position)?;
+        let position = offset.map_or(Ok(source.position.clone()), |address| self.machine.memory.load(address, 8))?;
+        require(!self.is_negative(&position)?, EINVAL)?;
+        let (start, available) = self.readable(&source, &position)?;
         let done = self.moved_before();
         let total = self.at_most(&self.argument(count), (available + done).min(LARGEST_TRANSFER))?;
         let Some(step) = self.room(&sink, done, total)? else { return self.wait_for_room(&sink, done) };
         let sink_start = self.put(&sink, &sink.position, self.peek(&source, start, step)?)?;
-        self.advance(source_number, &source, start, step);
+        match offset {
+            Some(address) if step > 0 => _ = self.store(address, &words(&[start + step]))?,
+            _ => self.advance(source_number, &source, start, step),
+        }
         self.advance(sink_number, &sink, sink_start, step);
         // A pipe gets what fits, and no more.
         self.go_on(done + step, if matches!(sink.entry.node().body, Body::Pipe(_)) { 0 } else { total })

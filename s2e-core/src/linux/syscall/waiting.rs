@@ -1,15 +1,11 @@
 //! Waiting for descriptors.
 
-use libc::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT, POLLRDNORM, POLLWRNORM};
+use libc::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT};
 
 use super::{Call, fields, words};
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, timespec};
+use crate::linux::fs::timespec;
 use crate::linux::tasks::Wait;
-use crate::memory::PAGE_SIZE;
-
-const READABLE: i16 = POLLIN | POLLRDNORM;
-const WRITABLE: i16 = POLLOUT | POLLWRNORM;
 
 /// How long a call waits for descriptors, and under which signal mask.
 #[derive(Clone, Copy)]
@@ -20,22 +16,10 @@ pub(super) struct Patience {
 
 impl Call<'_, '_> {
     /// The events of `poll` that hold for a descriptor.
-    fn events(&self, descriptor: i32) -> i16 {
-        let kernel = self.kernel();
-        let file = kernel.descriptor(descriptor).map(|descriptor| kernel.open_files.get(descriptor.file));
-        let Some(file) = file.ok().filter(|file| !file.is_path_only()) else { return POLLNVAL };
-        let when = |condition: bool, events: i16| if condition { events } else { 0 };
-        match file.entry.node().body {
-            Body::Output(_) => WRITABLE,
-            Body::Socket => WRITABLE | POLLHUP,
-            Body::Pipe(number) => {
-                let (pipe, ends) = (&kernel.pipes[number], || kernel.open_files.ends_of(number));
-                let reading = when(pipe.unread() > 0, READABLE) | when(!ends().any(|end| end.can_write()), POLLHUP);
-                let writing = when(pipe.room() >= PAGE_SIZE, WRITABLE) | when(!ends().any(|it| it.can_read()), POLLERR);
-                when(file.can_read(), reading) | when(file.can_write(), writing)
-            }
-            _ => READABLE | WRITABLE,
-        }
+    fn events(&mut self, descriptor: i32) -> Reply<i16> {
+        let Ok(descriptor) = self.kernel().descriptor(descriptor) else { return Ok(POLLNVAL) };
+        self.settle_readiness(descriptor.file)?;
+        Ok(self.kernel().readiness(self.kernel().open_files.get(descriptor.file)).events)
     }
 
     /// What a call does that has found no descriptor ready.
@@ -91,7 +75,7 @@ impl Call<'_, '_> {
                 0
             } else {
                 let (descriptor, wanted) = (self.descriptor_in(&descriptor)?, self.pin(&requests.word(start + 4, 2))?);
-                self.events(descriptor) & (wanted as i16 | POLLERR | POLLHUP | POLLNVAL)
+                self.events(descriptor)? & (wanted as i16 | POLLERR | POLLHUP | POLLNVAL)
             });
         }
         for (index, &events) in (0..).zip(&answers) {
@@ -127,7 +111,7 @@ impl Call<'_, '_> {
                 let (address, mut ready) = (set + first as u64 / 8, 0u64);
                 let asked = self.load(address, 8)?;
                 for bit in (0..64.min(count - first)).filter(|bit| asked >> bit & 1 != 0) {
-                    let events = self.events(first + bit);
+                    let events = self.events(first + bit)?;
                     require(events != POLLNVAL, EBADF)?;
                     ready |= u64::from(events & wanted != 0) << bit;
                 }

@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use super::protocol::{Assignment, Job, Message, Order, Report, version};
 use super::{Ticker, coarse_time};
+use crate::Limits;
 use crate::ending::StopReason;
 use crate::executor::Alarm;
 use crate::parallel::Worker;
 use crate::run::ledger::REST_FACTOR;
 use crate::run::traces::{claim_plugin_files, trace_length};
 use crate::run::{Assemble, RunError};
-use crate::{Limits, Program};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 /// Sharing waits for this too, so that work which is over sooner than it could be handed over stays where it is.
@@ -118,7 +118,7 @@ impl Servant<'_> {
         let (config, mut folder) = (&self.job.config, self.job.folder.path().to_owned());
         let claim = number.and_then(|_| claim_plugin_files(&folder));
         folder.extend(number.map(|number| number.to_string()));
-        let executor = (self.assemble)(config, &Program::load(config.program.path()).map_err(crate::Error::from)?)?;
+        let executor = (self.assemble)(config, &config.load_program()?)?;
         self.job.basis.verify(executor.fingerprint())?;
         let limits = Limits { timeout: None, max_paths: None, ..config.limits };
         let mut worker = Worker::new(executor.limits(limits).plugin_folder(&folder), config.search, false)?;

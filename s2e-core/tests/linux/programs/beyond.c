@@ -17,6 +17,6 @@ static void run(char **argv) {
     case 'i': symlink("/dev/../proc", "door"), open("door/1/status", O_RDONLY); break;
     case 'j': kill(getppid(), SIGCONT); break;
     case 'k': fork() ? wait(NULL) : pause(); break;
-    case 'l': syscall(SYS_socket, 2, 1, 0); break;
+    case 'l': syscall(SYS_socket, 2, 3, 1); break;
     }
 }

@@ -26,6 +26,7 @@ static void run(char **argv) {
     SHOW(wait(NULL));
     reap(CHILD(exit(getppid() == self ? 3 : 4)), 0);
     reap(CHILD(abort()), 0);
+    reap(CHILD(setpriority(PRIO_PROCESS, 0, 99); exit(getpriority(PRIO_PROCESS, 0))), 0);
     reap(CHILD(readlink("/proc/self", buffer, 99); exit(atoi(buffer) == getpid())), 0);
     child = CHILD(for (;;) {});
     SHOW(waitpid(child, NULL, WNOHANG));
