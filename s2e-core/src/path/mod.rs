@@ -17,7 +17,7 @@ pub(crate) use script::{Bookmark, Label, Route};
 
 use crate::ending::{Ending, StopReason};
 use crate::expr::{Model, Term};
-use crate::solver::{Answer, Constraints, Solver};
+use crate::solver::{Answer, Constraints, Solver, least_choice};
 use crate::value::Value;
 
 /// The most paths that are made for the values of one address, size or jump target.
@@ -108,6 +108,11 @@ impl Path {
         self.constraints.model()
     }
 
+    /// A number that grows with each answer.
+    pub(crate) fn answers(&self) -> usize {
+        self.log.len()
+    }
+
     /// The answers that led here.
     pub fn decisions(&self) -> Decisions {
         self.log.export()
@@ -195,6 +200,7 @@ impl<'a> Decider<'a> {
     /// Whether the one-bit `condition` holds. Forks if that depends on the input.
     #[inline]
     pub fn branch(&mut self, condition: &Term) -> Result<bool, Interrupt> {
+        let condition = &self.path.constraints.unfold(condition);
         if let Some(value) = condition.as_constant() {
             return Ok(value != 0);
         }
@@ -227,6 +233,17 @@ impl<'a> Decider<'a> {
     /// Like [`Self::pin`], for a term of at most 64 bits.
     pub fn pin_term(&mut self, term: &Term) -> Result<u64, Interrupt> {
         if let Some(value) = self.path.constraints.known(term) {
+            return Ok(value);
+        }
+        // Taken in rising order, the values of a length leave conditions on single bytes. The term bounds their number.
+        let mut larger = term.clone();
+        while let Some((condition, value, rest)) = least_choice(&larger) {
+            if self.branch(&condition)? {
+                return Ok(value);
+            }
+            larger = rest;
+        }
+        if let Some(value) = larger.as_constant() {
             return Ok(value);
         }
         let value = self.example(term);

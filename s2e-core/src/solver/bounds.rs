@@ -51,7 +51,7 @@ impl Constraints {
     }
 
     /// The truth of a condition, if the clauses on its parts settle it. They do for one that was just added.
-    pub(super) fn decide(&self, condition: &Term) -> Option<bool> {
+    pub fn decide(&self, condition: &Term) -> Option<bool> {
         self.decide_within(condition, &mut { MAX_PARTS })
     }
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::clause::{self, Clause};
 use super::effort::{Effort, QUICK};
 use super::problem::{Problem, Verdict, related_groups};
-use super::stages::{cases, enumerate, linear, narrow, order, reduce, search, unbatched};
+use super::stages::{cases, enumerate, front, linear, narrow, order, reduce, search, unbatched};
 use super::{Answer, Constraints, Solver, Statistics};
 use crate::expr::byte_set::ByteSet;
 use crate::expr::{Model, Term};
@@ -83,6 +83,10 @@ impl Solver {
             return GAVE_UP;
         }
         let problem = Problem::new(&wanted, &subjects, &model);
+        // One evaluation costs far less than narrowing does.
+        if !subjects.iter().all(Term::is_small) && problem.is_batchable() && problem.is_solved_by(&problem.start) {
+            return (|count| &mut count.model, Answer::Sat(model));
+        }
         self.solve(problem, model)
     }
 
@@ -133,6 +137,10 @@ impl Solver {
 
     fn solve_with_effort(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
         let go_on = || (!give_up()).then_some(());
+        go_on()?;
+        if let Some(verdict) = front::solve(problem, |rest| Effort::up_to(0).work(rest) / 2) {
+            return Some((|count| &mut count.cases, verdict));
+        }
         go_on()?;
         let by_cases = cases::solve(problem, self.cases_effort.work(problem) / 2);
         self.cases_effort.adapt(by_cases.is_some());

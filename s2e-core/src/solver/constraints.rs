@@ -75,9 +75,29 @@ impl Constraints {
         debug_assert!(!condition.is_small() || self.model.eval(condition) == 1, "the model violates {condition}");
         if let Some((byte, set)) = self.on_one_byte(condition) {
             self.restrict_byte(byte, set);
-        } else {
-            clause::split(condition, |part| self.decide(part)).iter().for_each(|clause| _ = self.restrict(clause));
+            return self.loosen(byte);
         }
+        let clauses = clause::split(condition, |part| self.decide(part));
+        clauses.iter().for_each(|clause| _ = self.restrict(clause));
+        if let Some(&Clause::Byte(byte, _)) = clauses.iter().rfind(|clause| matches!(clause, Clause::Byte(..))) {
+            self.loosen(byte);
+        }
+    }
+
+    /// Drops the subjects in the group of `byte` that the byte sets have come to imply, so that they tie no bytes.
+    #[inline]
+    fn loosen(&mut self, byte: ByteId) {
+        const MOST_SUBJECTS: usize = 8;
+        let (head, Some(subjects)) = self.group(byte) else { return };
+        let is_implied = |subject: &Term| subject.width() == 1 && self.is_settled(subject);
+        if subjects.len() > MOST_SUBJECTS || !subjects.iter().any(is_implied) {
+            return;
+        }
+        let (implied, kept): (Vec<Term>, Vec<Term>) = subjects.iter().cloned().partition(is_implied);
+        let members: Vec<ByteId> = subjects.iter().flat_map(bytes_of).filter(|&it| self.group(it).0 == head).collect();
+        members.into_iter().chain([head]).for_each(|member| self.state_mut(member).link = Link::Alone);
+        implied.iter().for_each(|subject| _ = Rc::make_mut(self.subjects.get_or_insert_default()).remove_mut(subject));
+        kept.iter().rev().for_each(|subject| self.join_groups(subject));
     }
 
     /// Keeps a variable of one byte among `values`, where the model must have it. It costs less than a condition does.

@@ -64,6 +64,7 @@ mod stages;
 mod statistics;
 #[cfg(test)]
 mod tests;
+mod unfold;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -72,6 +73,7 @@ use std::time::Duration;
 pub use constraints::Constraints;
 use effort::Effort;
 pub use statistics::Statistics;
+pub(crate) use unfold::least_choice;
 
 use crate::expr::Model;
 

@@ -70,7 +70,8 @@ impl Solver {
         // The bound is often exact, so it is tried first.
         let mut probe = bound;
         while best != bound {
-            match self.find(constraints, &if rising { term.uge(probe) } else { term.ule(probe) })? {
+            let beyond = if rising { term.uge(probe) } else { term.ule(probe) };
+            match self.find(constraints, &constraints.unfold(&beyond))? {
                 Some(model) => best = model.eval(term),
                 None => bound = if rising { probe - 1 } else { probe + 1 },
             }

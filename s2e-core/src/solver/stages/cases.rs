@@ -37,12 +37,7 @@ fn solve_case(mut case: Problem, work: &mut u64, depth: u32) -> Option<Verdict> 
         None => solve_halves(&rest, work, depth.checked_sub(1)?)?,
     };
     let Verdict::Sat(values) = verdict else { return Some(verdict) };
-    // Reducing keeps the bytes in order.
-    let mut solved = rest.flat.bytes.iter().zip(values).peekable();
-    for (byte, value) in case.flat.bytes.iter().zip(&mut case.start) {
-        *value = solved.next_if(|(other, _)| *other == byte).map_or(*value, |(_, value)| value);
-    }
-    Some(Verdict::Sat(case.start))
+    Some(Verdict::Sat(reduce::expand(case, &rest, values)))
 }
 
 fn solve_halves(problem: &Problem, work: &mut u64, depth: u32) -> Option<Verdict> {

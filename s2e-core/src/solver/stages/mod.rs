@@ -5,6 +5,7 @@ pub mod bytewise;
 pub mod cache;
 pub mod cases;
 pub mod enumerate;
+pub mod front;
 mod invert;
 pub mod linear;
 pub mod narrow;

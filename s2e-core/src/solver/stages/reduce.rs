@@ -44,6 +44,16 @@ fn relevant_operands<'a>(step: &'a Step, facts: &[Facts]) -> &'a [u32] {
     }
 }
 
+/// A solution of `whole`, from `values` that solve `rest`, which is what it was reduced to.
+pub(super) fn expand(mut whole: Problem, rest: &Problem, values: Vec<u8>) -> Vec<u8> {
+    // Reducing keeps the bytes in order.
+    let mut solved = rest.flat.bytes.iter().zip(values).peekable();
+    for (byte, value) in whole.flat.bytes.iter().zip(&mut whole.start) {
+        *value = solved.next_if(|(other, _)| *other == byte).map_or(*value, |(_, value)| value);
+    }
+    whole.start
+}
+
 fn head(parents: &mut [usize], mut step: usize) -> usize {
     while parents[step] != step {
         parents[step] = parents[parents[step]];

@@ -5,6 +5,7 @@ pub mod limits;
 mod shapes;
 mod stages;
 mod terms;
+mod unfold;
 
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
