@@ -16,6 +16,7 @@ mod memory;
 mod messages;
 mod names;
 mod open;
+mod output;
 mod process;
 mod signals;
 mod socket_options;
@@ -112,7 +113,8 @@ impl Call<'_, '_> {
             "exit_group" => self.exit_process(),
             "rt_sigreturn" => return self.machine.return_from_handler(self.decider),
             "read" => self.read(Buffers::One, Offset::Current),
-            "write" => self.write(Buffers::One, Offset::Current),
+            "write" => return self.write_in_turn(Buffers::One),
+            "writev" => return self.write_in_turn(Buffers::Many),
             "lseek" => return self.seek(),
             _ => self.run_on_files(name),
         };
@@ -122,7 +124,6 @@ impl Call<'_, '_> {
     fn run_on_files(&mut self, name: &str) -> Reply {
         match name {
             "readv" => self.read(Buffers::Many, Offset::Current),
-            "writev" => self.write(Buffers::Many, Offset::Current),
             "pread64" => self.read(Buffers::One, Offset::Given),
             "pwrite64" => self.write(Buffers::One, Offset::Given),
             "preadv" => self.read(Buffers::Many, Offset::Given),
