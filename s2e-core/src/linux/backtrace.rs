@@ -109,6 +109,11 @@ impl Machine {
         addresses
     }
 
+    /// Whether the instruction before `address` is a call, as it is for a return address.
+    pub fn follows_call(&self, address: u64) -> bool {
+        Stack { machine: self, model: &Model::default() }.follows_call(address)
+    }
+
     /// [`Self::call_stack`] with names. A caller has the line of its call.
     pub fn backtrace(&self, model: &Model) -> Vec<Place> {
         let frames = self.call_stack(model).into_iter().enumerate();

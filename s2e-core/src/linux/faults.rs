@@ -37,6 +37,13 @@ impl Machine {
             && self.kernel.thread.blocked & set_of(signal) == 0
     }
 
+    /// Whether a fault with this signal would end the path at once, so that nothing sees what came just before it.
+    pub fn is_fatal(&self, signal: Signal) -> bool {
+        self.kernel.process.id == super::identity::PID
+            && self.check_not_traced(signal).is_ok()
+            && !self.handles_fault(signal)
+    }
+
     /// Sends the signal for a fault of the instruction at the program counter. If it forks, that runs again.
     pub(crate) fn raise(&mut self, exception: &Exception, decider: &mut Decider) -> Result<(), Interrupt> {
         let (signal, pc) = (exception.signal, self.registers.pc);

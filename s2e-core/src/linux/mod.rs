@@ -40,6 +40,7 @@ mod walk;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub use elf::{Definition, DefinitionKind};
 pub use error::{LoadError, LoadProblem};
 use kernel::Kernel;
 pub use location::{Location, LocationError, Site};
@@ -132,6 +133,12 @@ impl Machine {
             && Rc::ptr_eq(&self.kernel, &earlier.kernel)
             && self.kernel.is_quiet()
             && self.memory.repeats(&earlier.memory)
+    }
+
+    /// Whether a 64-bit word is random on a real machine, as the stack canary is. Input is never taken to equal one, so
+    /// it must stay concrete until it is really overwritten.
+    pub fn is_secret(&self, word: u64) -> bool {
+        self.secrets()(word, 64)
     }
 
     fn kernel_mut(&mut self) -> &mut Kernel {

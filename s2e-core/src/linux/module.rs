@@ -9,7 +9,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::Machine;
-use super::elf::{Image, Symbol};
+use super::elf::{Definition, Image, Symbol};
 use super::error::printable;
 use crate::memory::Permissions;
 
@@ -73,6 +73,11 @@ impl Module {
     /// Whether the run-time `address` is in its code.
     pub fn has_code_at(&self, address: u64) -> bool {
         self.image.has_code_at(self.in_file(address))
+    }
+
+    /// The symbols that it defines, in the order of its file. Going through them allocates nothing.
+    pub fn symbols(&self) -> impl Iterator<Item = Definition<'_>> {
+        self.image.definitions(self.bias)
     }
 
     pub(super) fn at_run_time(&self, address: u64) -> u64 {

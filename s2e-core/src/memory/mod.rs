@@ -285,6 +285,16 @@ impl Memory {
         Ok(result)
     }
 
+    /// Some of the bytes from `address` on, without a copy. There are none only if the first is symbolic or cannot be
+    /// read.
+    #[inline]
+    pub fn concrete_at(&self, address: u64) -> &[u8] {
+        let offset = split(address).1;
+        self.chunk(address, Access::Read).map_or(&[], |(bytes, overlay)| {
+            &bytes[offset..overlay.and_then(|overlay| overlay.first_from(offset)).unwrap_or(CHUNK_SIZE)]
+        })
+    }
+
     /// Writes `bytes`.
     pub fn write(&mut self, address: u64, bytes: &Bytes) -> Result<(), Fault> {
         self.write_as(address, bytes, Some(Access::Write))

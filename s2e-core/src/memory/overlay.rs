@@ -48,6 +48,12 @@ impl Overlay {
         self.spans.get(self.first_after(start)).is_some_and(|span| span.start < end)
     }
 
+    /// The first symbolic byte from `offset` on.
+    #[inline]
+    pub fn first_from(&self, offset: usize) -> Option<usize> {
+        self.spans.get(self.first_after(offset)).map(|span| span.start.max(offset))
+    }
+
     /// The symbolic parts of `start..end`.
     pub fn within(&self, start: usize, end: usize) -> impl Iterator<Item = Span> {
         let spans = if start < end { &self.spans[self.first_after(start)..] } else { &[] };

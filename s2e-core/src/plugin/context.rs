@@ -11,6 +11,7 @@ use crate::expr::Term;
 use crate::linux::{Machine, Place};
 use crate::memory::{Bytes, Fault};
 use crate::path::{Decider, Interrupt};
+use crate::processor::Processor;
 use crate::registers::Slot;
 use crate::solver::{Answer, Solver};
 use crate::state::{DataCell, Named, State, Variable};
@@ -57,6 +58,8 @@ pub(crate) struct Services {
     /// The running state has asked for the end of its time slice.
     pub wants_pause: bool,
     variables_named: u64,
+    /// For [`Context::call`]. It watches nothing, and what it runs does not count as covered.
+    aside: Option<Box<Processor>>,
 }
 
 /// A state before the first change to it. A hook that only looks copies nothing.
@@ -117,6 +120,14 @@ impl<'a> Context<'a> {
     /// All the questions that can be asked.
     pub fn decider(&mut self) -> Decider<'_> {
         Decider::new(&mut self.state.path, self.solver)
+    }
+
+    /// Calls a function of the guest in `state`, usually a clone of the hook's, and gives the state after its return.
+    ///
+    /// No hook or plugin sees it run. It gives nothing if the function branches on the input, waits, ends the path or takes
+    /// more than four million instructions.
+    pub fn call(&mut self, state: State, function: u64, arguments: &[u64]) -> Option<State> {
+        super::aside::call(self.services.aside.get_or_insert_default(), self.solver, state, function, arguments)
     }
 
     /// The same as a plugin sees it, with the data that the hook's plugin keeps for the state.

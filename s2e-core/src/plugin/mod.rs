@@ -41,6 +41,7 @@
 //! vetoes and kills are in the log. Any other choice that rests on more than the state, such as on an example, a
 //! counter or the time, goes through [`decide`](trait.Host.html#method.decide).
 
+mod aside;
 mod context;
 pub mod dylib;
 mod events;

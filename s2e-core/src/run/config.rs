@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 
-use super::{PluginSpec, RunError, Test, Text};
+use super::{ModelConfig, PluginSpec, RunError, Test, Text};
 use crate::explore::Strategy;
 use crate::{Charset, Executor, Goal, Limits, Location, Program, Start};
 
@@ -62,6 +62,8 @@ pub struct RunConfig {
     pub limits: Limits,
     /// The order in which paths are explored.
     pub search: Strategy,
+    /// The function models.
+    pub models: ModelConfig,
     /// The plugins, besides the default ones.
     pub plugins: Vec<PluginSpec>,
     /// Whether to write `ExecutionTracer.dat`.

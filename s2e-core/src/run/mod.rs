@@ -23,6 +23,7 @@ mod findings;
 mod folder;
 mod journal;
 mod ledger;
+mod models;
 mod plugins;
 mod recorder;
 mod test;
@@ -42,6 +43,7 @@ pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, SYM_ARGS, Stdin, SymbolicInp
 pub use crashes::Crash;
 pub use error::RunError;
 pub use folder::{FORMAT, Manifest, Results};
+pub use models::ModelConfig;
 use ledger::Ledger;
 pub use plugins::{BadPluginSpec, PluginSpec};
 pub use recorder::Recorder;

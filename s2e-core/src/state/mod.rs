@@ -202,6 +202,11 @@ impl State {
         &self.machine
     }
 
+    /// The rest of the machine, to change it.
+    pub fn machine_mut(&mut self) -> &mut Machine {
+        &mut self.machine
+    }
+
     /// The content of a file as this path sees it.
     pub fn read_file(&self, path: impl AsRef<FilePath>) -> Option<Bytes> {
         self.machine.read_file(path.as_ref())

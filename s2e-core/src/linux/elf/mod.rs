@@ -1,6 +1,7 @@
 //! An ELF file: its segments, checked at once, and its symbols, lines and unwind tables, read on first need.
 
 mod copies;
+mod definitions;
 mod lines;
 mod symbols;
 mod unwind;
@@ -8,6 +9,7 @@ mod unwind;
 use std::cell::OnceCell;
 use std::ops::Range;
 
+pub use definitions::{Definition, DefinitionKind};
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, Header};
 use goblin::elf::program_header::{PT_GNU_STACK, PT_INTERP, PT_LOAD};
