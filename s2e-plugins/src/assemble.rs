@@ -6,6 +6,7 @@ use std::sync::Arc;
 use s2e_core::plugin::{Options, Plugin, PluginFailure, PluginResult, dylib};
 use s2e_core::run::{PluginSpec, Run, RunConfig, RunError};
 use s2e_core::{Executor, Program};
+use s2e_models::{Models, UnknownModel};
 
 use crate::{Coverage, ForkLimiter, FunctionMonitor, GuestApi, HeapChecker, HostFiles, Stats, Tracer, names};
 
@@ -56,7 +57,13 @@ pub fn plugins_of(config: &RunConfig) -> Result<Vec<Box<dyn Plugin>>, PluginFail
         plugins.push(Box::new(GuestApi::for_run(config)));
         plugins.push(Box::new(HostFiles));
     }
-    // Function models belong here, last. The heap checker sees only what instructions access, so it needs them off.
+    // The heap checker sees only what instructions access, so it needs the models off.
+    let mut config = config.clone();
+    config.models.all_off |= has(&plugins, names::HEAP_CHECKER);
+    if !config.models.all_off || !config.models.bound.is_empty() {
+        let failure = |error: UnknownModel| PluginFailure { plugin: "models".into(), message: error.to_string() };
+        plugins.push(Box::new(Models::configured(&config).map_err(failure)?));
+    }
     Ok(plugins)
 }
 

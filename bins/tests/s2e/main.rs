@@ -8,6 +8,7 @@ mod folder;
 mod goals;
 mod inputs;
 mod limits;
+mod models;
 mod replay;
 mod resume;
 mod sew;

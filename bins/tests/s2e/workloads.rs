@@ -1,6 +1,6 @@
 //! Whole programs, explored to the end and replayed.
 //!
-//! The programs in `examples/programs/core` and `examples/programs/kernel` say in their first lines what must hold:
+//! The programs in `core`, `models` and `kernel` under `examples/programs` say in their first lines what must hold:
 //!
 //! - `// run: OPTIONS` gives the options for `s2e run`;
 //! - `// outcomes: 0 SIGSEGV` lists the exit codes and signals that the tests must have, and there must be no others;
@@ -44,19 +44,19 @@ fn check(name: &str, build: &str, compiler: &str) {
 }
 
 macro_rules! builds {
-    ($name:ident: $($build:ident = $compiler:literal,)*) => {
+    ($folder:literal, $name:ident: $($build:ident = $compiler:literal,)*) => {
         mod $name {
             $(#[test]
             fn $build() {
-                super::check(concat!("core/", stringify!($name), ".c"), stringify!($build), concat!($compiler, " -w"));
+                super::check(concat!($folder, "/", stringify!($name), ".c"), stringify!($build), concat!($compiler, " -w"));
             })*
         }
     };
 }
 
 macro_rules! workloads {
-    ($($name:ident)*) => {
-        $(builds! { $name:
+    ($folder:literal, $listed:ident: $($name:ident)*) => {
+        $(builds! { $folder, $name:
             o0 = "gcc -O0",
             o2 = "gcc -O2",
             hardened = "gcc -O2 -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fcf-protection -no-pie -Wl,-z,now -s",
@@ -66,14 +66,20 @@ macro_rules! workloads {
         })*
 
         #[test]
-        fn every_workload_is_listed() {
-            let files = fs::read_dir(s2e_examples::source("core")).unwrap();
+        fn $listed() {
+            let files = fs::read_dir(s2e_examples::source($folder)).unwrap();
             assert_eq!(files.count(), [$(stringify!($name)),*].len());
         }
     };
 }
 
 workloads! {
+    "models", every_workload_for_models_is_listed:
+    compares concatenation copies long_string numbers overrun printing symbolic_length
+}
+
+workloads! {
+    "core", every_workload_is_listed:
     arguments canary crashes deep_expression divide far_table file_header flags hijack nested_tables scanf_key startup
     symbolic_store vector
 }

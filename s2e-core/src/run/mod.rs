@@ -43,8 +43,8 @@ pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, SYM_ARGS, Stdin, SymbolicInp
 pub use crashes::Crash;
 pub use error::RunError;
 pub use folder::{FORMAT, Manifest, Results};
-pub use models::ModelConfig;
 use ledger::Ledger;
+pub use models::ModelConfig;
 pub use plugins::{BadPluginSpec, PluginSpec};
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};

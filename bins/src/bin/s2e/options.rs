@@ -12,6 +12,7 @@ use s2e_core::run::{PluginSpec, RunConfig, SYM_ARGS, Stdin, SymbolicInput, Text}
 use s2e_core::{Charset, Goal, Limits, Location};
 
 use crate::Result;
+use crate::models::ModelOptions;
 use crate::workers::WorkerOptions;
 
 pub const AFTER_HELP: &str = "\
@@ -42,6 +43,8 @@ pub struct RunOptions {
     goals: GoalOptions,
     #[command(flatten)]
     limits: LimitOptions,
+    #[command(flatten)]
+    models: ModelOptions,
     #[command(flatten)]
     plugins: PluginOptions,
     #[command(flatten)]
@@ -184,6 +187,7 @@ impl RunOptions {
                 max_instructions: limits.max_instructions,
                 solver_timeout: limits.solver_timeout.unwrap_or(Limits::default().solver_timeout),
             },
+            models: self.models.into_config(),
             search: self.search,
             plugins: self.plugins.plugin,
             trace: self.plugins.trace || self.workers.s2e_max_processes.is_some(),

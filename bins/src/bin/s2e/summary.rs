@@ -28,6 +28,7 @@ impl Closing<'_> {
         let verdict = if complete { "complete: every input takes one of them" } else { "incomplete" };
         writeln!(out, "{} in {seconds:.2} s, {verdict}", counted(paths, "path"))?;
         self.outcomes(out)?;
+        crate::models::write_used(out, self.summary)?;
         for crash in self.summary.crashes.iter().take(MOST_CRASHES) {
             self.crash(out, crash)?;
         }

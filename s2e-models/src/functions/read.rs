@@ -1,0 +1,49 @@
+//! `fgets` and the `scanf` family.
+
+use s2e_core::Term;
+
+use crate::call::{Call, Pass, Reply, require};
+use crate::format::Rest;
+use crate::format::scan::scan;
+use crate::format::source::{Source, any_byte, is};
+use crate::libc::Part;
+use crate::position::{Position, word};
+use crate::stream::Input;
+
+/// `is_checked` is for `__fgets_chk`, which has the size of the target before the other arguments.
+pub fn fgets(call: &mut Call, is_checked: bool) -> Reply {
+    let shift = usize::from(is_checked);
+    let count = call.concrete_argument(1 + shift, 32).filter(|count| (2..1 << 31).contains(count)).ok_or(Pass::Real)?;
+    require(!is_checked || call.concrete_argument(1, 64).is_some_and(|size| count <= size))?;
+    let stream = call.pointer(2 + shift)?;
+    let input = Input::open(call, stream, count - 1, |byte| byte == b'\n')?;
+    let (start, most) = (&input.start, count as usize - 1);
+    if !call.branch(&input.source.sees(call, start, any_byte)?)? {
+        return input.close(call, start, &Term::boolean(true)).map(|()| word(0));
+    }
+    let field = input.source.field(start, Some(most));
+    let newline = field.skip_while(call, start, |byte| !is(b'\n')(byte))?;
+    let end = field.skip_one(call, &newline, any_byte)?;
+    let (target, line) = (call.argument(0, 64)?, field.between(call, start, &end, most)?);
+    let runs_dry = |index| Ok(field.is_in_field(index) & !input.source.passes(call, index, any_byte)?);
+    input.close(call, &end, &Source::at(&newline, runs_dry)?)?;
+    call.write(&target, &line.terminated())?;
+    Ok(target)
+}
+
+pub fn sscanf(call: &mut Call, rest: Rest) -> Reply {
+    let string = call.pointer(0)?;
+    call.real_if_concrete(string, Some(u64::MAX), |byte| byte == 0)?;
+    // libc may look for the terminator first.
+    call.string(string, &crate::unlimited())?;
+    Ok(scan(call, &Source::string(string), Position::fixed(0), 1, rest)?.result)
+}
+
+/// `has_stream` is false for the functions that read standard input.
+pub fn fscanf(call: &mut Call, has_stream: bool, rest: Rest) -> Reply {
+    let stream = if has_stream { call.pointer(0)? } else { call.standard_stream(Part::Stdin)? };
+    let input = Input::open(call, stream, u64::MAX, |_| false)?;
+    let scanned = scan(call, &input.source, input.start.clone(), has_stream.into(), rest)?;
+    input.close(call, &scanned.position, &scanned.has_seen_end)?;
+    Ok(scanned.result)
+}

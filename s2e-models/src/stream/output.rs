@@ -1,0 +1,186 @@
+//! Writing to a stream. It forks only on whether the buffer is flushed, since that decides what a crash loses and how
+//! the output mixes with other writes.
+
+use s2e_core::Term;
+
+use super::{File, MINUS_ONE, NO_WRITES, READ_END, READ_POSITION, WRITE_POSITION, glibc, musl};
+use crate::call::{Call, Reply, require};
+use crate::format::Piece;
+use crate::libc::{Flavour, Part};
+use crate::position::{bits_for, narrow, word};
+use crate::text::Text;
+
+/// Below this size, glibc does not keep to whole buffers when it flushes.
+const SMALLEST_BLOCK: usize = 128;
+
+/// Whether the stream is at the same place in its buffer for every input.
+pub fn has_concrete_position(call: &Call, stream: u64) -> bool {
+    !File(stream).position(call, WRITE_POSITION).is_ok_and(|position| position.as_concrete().is_none())
+}
+
+/// Does what libc does when it is handed `pieces` one after the other.
+pub fn write(call: &mut Call, stream: u64, pieces: &[Piece]) -> Reply<()> {
+    let mut output = Output::open(call, File(stream), &Piece::total(pieces))?;
+    let ends_line =
+        |piece: &Piece| piece.text.bytes()[..piece.text.least()].iter().any(|it| it.as_constant() == Some(10));
+    let last_line = pieces.iter().rposition(ends_line).unwrap_or(0);
+    for (number, piece) in pieces.iter().enumerate().filter(|(_, piece)| piece.text.most() > 0) {
+        output.put(call, piece, number < last_line)?;
+    }
+    output.file.set(call, WRITE_POSITION, 8, output.used + output.buffer)
+}
+
+struct Output {
+    file: File,
+    flavour: Flavour,
+    descriptor: i32,
+    buffer: u64,
+    /// Zero if it is not buffered.
+    size: usize,
+    /// How much of the buffer is taken.
+    used: Term,
+    is_line_buffered: bool,
+    /// glibc had not set it up for writing, and so finds no room in it at first.
+    is_fresh: bool,
+}
+
+impl Output {
+    /// Makes the stream ready to take `total` bytes.
+    fn open(call: &mut Call, file: File, total: &Term) -> Reply<Self> {
+        let (flavour, descriptor, flags) = (call.flavour()?, file.descriptor(call)?, file.flags(call)?);
+        require(flags & NO_WRITES == 0)?;
+        let is_ready = match flavour {
+            Flavour::Glibc => flags & glibc::PUTTING != 0 && file.pointer(call, glibc::WRITE_BASE)? != 0,
+            Flavour::Musl => file.pointer(call, musl::WRITE_END)? != 0,
+        };
+        let (buffer, size, is_line_buffered) = match flavour {
+            Flavour::Glibc => file.prepare_glibc(call, is_ready, total)?,
+            Flavour::Musl => file.prepare_musl(call, is_ready)?,
+        };
+        let used = narrow(&(file.position(call, WRITE_POSITION)?.to_term(64) - buffer), size);
+        Ok(Self { file, flavour, descriptor, buffer, size, used, is_line_buffered, is_fresh: !is_ready })
+    }
+
+    /// `is_before_line_end` says that a later piece of the same call has a newline for certain.
+    fn put(&mut self, call: &mut Call, piece: &Piece, is_before_line_end: bool) -> Reply<()> {
+        let text = &piece.text;
+        if self.size == 0 {
+            return self.flush(call, text);
+        }
+        let (total, size) = (&self.used + text.length(), self.size as u64);
+        let mut overflows = total.ugt(size);
+        if self.flavour == Flavour::Glibc && self.is_fresh {
+            overflows = overflows | text.length().equals(size);
+        }
+        if call.branch(&overflows)? {
+            return self.overflow(call, piece);
+        }
+        if self.is_line_buffered && !(is_before_line_end && self.flavour == Flavour::Glibc) {
+            let ends_line = |index: usize| text.has(index) & text.bytes()[index].equals(u64::from(b'\n'));
+            if call.branch(&Term::any((0..text.most()).map(ends_line)))? {
+                require(piece.is_one_write || self.flavour == Flavour::Glibc)?;
+                let count = |count: usize| Term::constant(count as u64, bits_for(text.most() as u64));
+                let later = |earlier, index| Term::ite(&ends_line(index), &count(index + 1), &earlier);
+                let lines = (0..text.most()).fold(count(1), later).zero_extend(64);
+                self.flush(call, &Text::new(text.bytes().to_vec(), &lines))?;
+                return self.append(call, &text.skip(&lines));
+            }
+        }
+        self.append(call, text)
+    }
+
+    /// Takes a piece for which the buffer has no room.
+    fn overflow(&mut self, call: &mut Call, piece: &Piece) -> Reply<()> {
+        if self.flavour == Flavour::Musl {
+            require(piece.is_one_write)?;
+            return self.flush(call, &piece.text);
+        }
+        // glibc writes whole buffers and keeps the rest.
+        require(self.size >= SMALLEST_BLOCK && !self.is_line_buffered)?;
+        let all = self.pending(call, 0)?.followed_by(&piece.text);
+        let mut written = self.size;
+        while written + self.size <= all.most() && call.branch(&all.has(written + self.size - 1))? {
+            require(piece.is_one_write)?;
+            written += self.size;
+        }
+        let (blocks, rest) = all.bytes().split_at(written);
+        self.used = word(0);
+        self.flush(call, &Text::whole(blocks.to_vec()))?;
+        let most = rest.len().min(piece.text.most()).min(self.size);
+        self.append(call, &Text::new(rest[..most].to_vec(), &(all.length() - written as u64)))
+    }
+
+    /// What is in the buffer, from an index that it reaches for every input.
+    fn pending(&self, call: &Call, from: usize) -> Reply<Text> {
+        let most = self.size.min(self.used.range().1 as usize);
+        Ok(Text::new(call.bytes(self.buffer + from as u64, most - from)?, &(&self.used - from as u64)))
+    }
+
+    /// Adds `text`, which fits. What the buffer holds beyond its position does not matter.
+    fn append(&mut self, call: &mut Call, text: &Text) -> Reply<()> {
+        let least = self.size.min(self.used.range().0 as usize);
+        let tail = self.pending(call, least)?.followed_by(text);
+        let bytes = tail.bytes().iter().take(self.size - least).cloned().collect();
+        call.state_mut().memory_mut().write(self.buffer + least as u64, &bytes)?;
+        self.used = &self.used + text.length();
+        Ok(())
+    }
+
+    /// Writes the buffer and then `text` to the descriptor.
+    fn flush(&mut self, call: &mut Call, text: &Text) -> Reply<()> {
+        let (file, chunks) = (self.file, vec![self.pending(call, 0)?.to_chunk(), text.to_chunk()]);
+        require(call.state_mut().machine_mut().write_output(self.descriptor, chunks))?;
+        (self.used, self.is_fresh) = (word(0), false);
+        // At its first write, musl's stdout finds out that it is no terminal.
+        if self.flavour == Flavour::Musl && file.pointer(call, musl::WRITE_METHOD)? != call.part(Part::StdioWrite)? {
+            file.set(call, musl::WRITE_METHOD, 8, call.part(Part::StdioWrite)?)?;
+            if file.flags(call)? & musl::IS_SET_UP == 0 {
+                file.set(call, musl::LINE_END, 4, MINUS_ONE)?;
+                self.is_line_buffered = false;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Each of these gives the buffer, its size, and whether a newline flushes it.
+impl File {
+    fn prepare_glibc(self, call: &mut Call, is_ready: bool, total: &Term) -> Reply<(u64, usize, bool)> {
+        // Without the symbols, nothing else tells a file from a stream of another kind.
+        require(call.libc.part(Part::FileJumps).is_some() || self.int(call, glibc::DESCRIPTOR)? <= 2)?;
+        self.set(call, glibc::ORIENTATION, 4, MINUS_ONE)?;
+        if !is_ready {
+            // A stream gets its buffer with its first byte.
+            call.insist(&total.not_equals(0))?;
+            let overflow = call.concrete_word(self.pointer(call, glibc::METHODS)?.wrapping_add(glibc::OVERFLOW), 8)?;
+            require(call.invoke(overflow, &[self.0, MINUS_ONE])?.extract(0, 32).as_constant() == Some(0))?;
+        }
+        let (buffer, flags) = (self.pointer(call, glibc::BUFFER)?, self.flags(call)?);
+        require(self.pointer(call, glibc::WRITE_BASE)? == buffer && self.pointer(call, READ_END)? == buffer)?;
+        let size = self.pointer(call, glibc::BUFFER_END)?.wrapping_sub(buffer);
+        let size = if flags & glibc::UNBUFFERED == 0 { checked_size(call, buffer, size)? } else { 0 };
+        Ok((buffer, size, flags & glibc::LINE_BUFFERED != 0))
+    }
+
+    fn prepare_musl(self, call: &mut Call, is_ready: bool) -> Reply<(u64, usize, bool)> {
+        let method = Some(self.pointer(call, musl::WRITE_METHOD)?);
+        require(method == Some(call.part(Part::StdioWrite)?) || method == call.libc.part(Part::StdoutWrite))?;
+        let (buffer, size) = (self.pointer(call, musl::BUFFER)?, self.pointer(call, musl::BUFFER_SIZE)?);
+        let size = checked_size(call, buffer, size)?;
+        if !is_ready {
+            self.set(call, musl::ORIENTATION, 4, MINUS_ONE)?;
+            let writing =
+                [(musl::WRITE_BASE, buffer), (WRITE_POSITION, buffer), (musl::WRITE_END, buffer + size as u64)];
+            for (field, value) in [(READ_POSITION, 0), (READ_END, 0)].into_iter().chain(writing) {
+                self.set(call, field, 8, value)?;
+            }
+        }
+        require(self.pointer(call, musl::WRITE_BASE)? == buffer)?;
+        Ok((buffer, size, self.int(call, musl::LINE_END)? >= 0))
+    }
+}
+
+fn checked_size(call: &Call, buffer: u64, size: u64) -> Reply<usize> {
+    call.memory().check(buffer, size, s2e_core::memory::Access::Write)?;
+    Ok(size as usize)
+}

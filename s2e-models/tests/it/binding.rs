@@ -1,0 +1,162 @@
+//! Which functions get a model, and what a model's writes must not spoil.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use s2e_core::{FinishedPath, Outcome, Program, Signal, Term};
+use s2e_examples::Compiled;
+use s2e_models::{Models, Pass, unlimited};
+
+use crate::oracle::{compiled, explore};
+
+const BUILDS: [&str; 3] = ["gcc -O1", "gcc -O1 -static", "musl-gcc -O1 -static"];
+
+/// `main` has `body`, with all of standard input in `in`.
+fn program(compiler: &str, before: &str, body: &str) -> Option<Compiled> {
+    let headers =
+        ["stdio", "stdlib", "string", "unistd", "locale"].map(|name| format!("#include <{name}.h>\n")).concat();
+    let text = format!("{headers}char in[5000];\n{before}\nint main(void) {{ read(0, in, 4999); {body} }}");
+    compiled(s2e_examples::compile_text(&format!("{compiler} -w -fno-builtin"), &text))
+}
+
+fn run(program: &Compiled, size: usize, models: Models) -> (Vec<FinishedPath>, Vec<String>) {
+    let (paths, calls) = explore(Program::load(program).unwrap().start().symbolic_stdin(size).build().unwrap(), models);
+    (paths, calls.as_object().unwrap().keys().cloned().collect())
+}
+
+fn outcomes(paths: &[FinishedPath]) -> BTreeSet<String> {
+    paths.iter().map(|path| format!("{:?}", path.outcome())).collect()
+}
+
+fn exits(codes: &[u8]) -> BTreeSet<String> {
+    codes.iter().map(|&code| format!("{:?}", Outcome::Exit(code))).collect()
+}
+
+#[test]
+fn a_programs_own_function_of_the_same_name_is_left_alone() {
+    for attribute in ["", "__attribute__((section(\"own\")))"] {
+        let own = format!(
+            "{attribute} __attribute__((noipa)) size_t strspn(const char *s, const char *t) {{ return 7 + (*s == 'x'); }}"
+        );
+        for program in
+            BUILDS.iter().filter_map(|build| program(build, &own, r#"return strspn(in, "a") + (strlen(in) > 9);"#))
+        {
+            let (paths, used) = run(&program, 4, Models::default());
+            assert_eq!((outcomes(&paths), used), (exits(&[7, 8]), vec!["strlen".to_owned()]));
+        }
+    }
+}
+
+#[test]
+fn each_model_has_a_switch_and_concrete_calls_run_the_real_code() {
+    let program = program("gcc -O1", "", r#"puts(strchr("known", 'o')); return strlen(in) == 3;"#).unwrap();
+    let count = |models| {
+        let (paths, used) = run(&program, 6, models);
+        (paths.len(), used.join(" "))
+    };
+    assert_eq!(count(Models::default()), (2, "strlen".into()));
+    assert_eq!(count(Models::default().without("strlen").unwrap()), (7, String::new()));
+    assert_eq!(count(Models::none()), (7, String::new()));
+    assert!(Models::default().without("strlem").is_err_and(|error| error.known.contains(&"strlen".into())));
+}
+
+#[test]
+fn a_stripped_static_program_gets_the_models_that_are_bound_to_addresses() {
+    for program in BUILDS[1..].iter().filter_map(|build| program(build, "", "return strtol(in, 0, 10) == -512;")) {
+        let state = Program::load(&program).unwrap().start().build().unwrap();
+        let address = state.machine().symbol_address("strtol").unwrap();
+        assert!(Command::new("strip").arg(program.path()).status().unwrap().success());
+        assert_eq!(run(&program, 2, Models::default()).1, [""; 0]);
+        let (paths, used) = run(&program, 6, Models::default().bind("strtol", address).unwrap());
+        assert_eq!((outcomes(&paths), used), (exits(&[0, 1]), vec!["strtol".to_owned()]));
+    }
+}
+
+#[test]
+fn a_user_adds_a_model_or_replaces_one() {
+    let own = "__attribute__((noipa)) int spaces(char *s) { int n = 0; for (; *s; s++) if (*s == ' ') n++; return n; }";
+    let program = program("gcc -O1", own, "return (spaces(in) == 11) + strlen(in);").unwrap();
+    let models = Models::default().with("strlen", |_| Ok(Term::constant(40, 64))).with("spaces", |call| {
+        let string = call.pointer(0)?;
+        let text = call.string(string, &unlimited())?;
+        Ok((0..text.most()).fold(Term::constant(0, 8), |sum, at| sum + text.byte_or(at, 0).equals(32).zero_extend(8)))
+    });
+    let (paths, _) = run(&program, 12, models);
+    assert_eq!((paths.len(), outcomes(&paths)), (2, exits(&[40, 41])));
+}
+
+#[test]
+fn what_a_model_has_written_is_undone_when_it_passes() {
+    let program = program("gcc -O1", "", "return strlen(in);").unwrap();
+    let models = Models::none().with("strlen", |call| {
+        call.write(&call.argument(0, 64)?, &b"spoilt"[..].into())?;
+        Err(Pass::Real)
+    });
+    assert_eq!(outcomes(&run(&program, 1, models).0), exits(&[0, 1]));
+}
+
+#[test]
+fn a_crc_is_modelled_only_if_it_is_that_crc() {
+    let crc = |polynomial: &str, effect: &str| {
+        let own = format!(
+            "int calls; __attribute__((noipa)) unsigned short crc16(unsigned short crc, unsigned char *p, unsigned n) {{
+                {effect} crc = ~crc;
+                while (n--) {{ crc ^= *p++; for (int i = 0; i < 8; i++) crc = crc >> 1 ^ -(crc & 1) & {polynomial}; }}
+                return crc;
+            }}"
+        );
+        program("gcc -O1", &own, "return crc16(0, in, 2) == 0x1234;").unwrap()
+    };
+    let used = |program: &Compiled, models| run(program, 2, models).1.join(" ");
+    assert_eq!(used(&crc("0xa001", ""), Models::default()), "crc16");
+    assert_eq!(used(&crc("0x8408", ""), Models::default()), "");
+    let counting = crc("0xa001", "calls++;");
+    assert_eq!(used(&counting, Models::default()), "");
+    assert_eq!(used(&counting, Models::none().bind("crc16", "crc16").unwrap()), "crc16");
+}
+
+#[test]
+fn there_is_no_cap_on_a_length() {
+    let body = r#"static char copy[5000]; printf("%s", strcpy(copy, in)); return strlen(copy) == 4500;"#;
+    let (paths, _) = run(&program("gcc -O1", "", body).unwrap(), 4600, Models::default());
+    assert!(paths.len() <= 6, "{} paths", paths.len());
+    let found = paths.iter().find(|path| path.outcome() == Outcome::Exit(1)).unwrap().test_case();
+    assert_eq!(found.stdout, found.stdin[..4500]);
+}
+
+#[test]
+fn a_length_reaches_the_allocator_as_a_path_for_each_chunk_size() {
+    let body = "size_t n = strlen(in) + 1; char *copy = malloc(n); memcpy(copy, in, n); free(malloc(9)); return !strcmp(copy, in);";
+    let (paths, _) = run(&program("gcc -O1", "", body).unwrap(), 48, Models::default());
+    assert_eq!((paths.len(), outcomes(&paths)), (3, exits(&[1])));
+}
+
+#[test]
+fn an_overflow_does_not_spoil_the_inputs_that_fit() {
+    let copy = "__attribute__((noipa)) void copy(void) { char small[16]; strcpy(small, in); }";
+    let program = program("gcc -O1 -fstack-protector-all", copy, "copy(); return strlen(in) == 15;").unwrap();
+    let (paths, _) = run(&program, 80, Models::default());
+    let aborted = format!("{:?}", Outcome::Signal(Signal::ABRT));
+    assert_eq!(outcomes(&paths), exits(&[0, 1]).into_iter().chain([aborted]).collect());
+}
+
+#[test]
+fn a_string_without_an_end_faults_as_the_real_one_does() {
+    let body = "char *pages = mmap(0, 8192, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); munmap(pages + 4096, 4096);
+        return strlen(memcpy(pages + 4096 - 20, in, 20)) > 30;";
+    for program in BUILDS.iter().filter_map(|build| program(build, "#include <sys/mman.h>", body)) {
+        let (paths, _) = run(&program, 20, Models::default());
+        let crashes = paths.iter().filter(|path| path.outcome() == Outcome::Signal(Signal::SEGV));
+        assert_eq!(crashes.map(|path| path.test_case().stdin.contains(&0)).collect::<Vec<_>>(), [false]);
+        assert_eq!(paths.len(), 2);
+    }
+}
+
+#[test]
+fn in_another_locale_the_real_code_runs() {
+    let before = "#include <ctype.h>\nint lower[384];";
+    let body = r#"for (int c = -128; c < 256; c++) lower[128 + c] = c == 'I' ? 0xfd : tolower(c);
+        if (in[4000] == 0) *__ctype_tolower_loc() = lower + 128;
+        return !strcasecmp(in, "i");"#;
+    assert_eq!(run(&program("gcc -O1", before, body).unwrap(), 2, Models::default()).1, [""; 0]);
+}
