@@ -6,6 +6,9 @@ use std::rc::{Rc, Weak};
 
 use super::file_bytes::FileBytes;
 
+/// Hashing a larger one would bring all of it into memory, whatever the limits of the run.
+const LARGEST_NOTED: usize = 32 << 20;
+
 type Read = (PathBuf, Weak<dyn AsRef<[u8]>>);
 
 thread_local! {
@@ -24,6 +27,8 @@ pub(super) fn note_read(path: &Path) -> impl FnOnce(&FileBytes) {
 }
 
 /// The files that were read since the last call and are still in use, with the content that was read.
+/// Very large ones are left out.
 pub(crate) fn take() -> impl Iterator<Item = (PathBuf, FileBytes)> {
-    READS.take().into_iter().filter_map(|(path, content)| Some((path, content.upgrade()?)))
+    let is_small = |content: &FileBytes| (**content).as_ref().len() <= LARGEST_NOTED;
+    READS.take().into_iter().filter_map(move |(path, content)| Some((path, content.upgrade().filter(is_small)?)))
 }
