@@ -16,6 +16,10 @@ impl Slot {
     pub(crate) const FLAGS_KIND: Self = Self(16);
     /// The operands of that operation, from which a flag is computed when something reads it.
     pub(crate) const FLAGS_OPERANDS: [Self; 3] = [Self(17), Self(18), Self(19)];
+    /// Bits that instructions only add to. It stays concrete, so that it never keeps code from being compiled.
+    pub(crate) const STICKY: Self = Self(26);
+    /// Takes the terms that instructions write to [`Self::STICKY`]. Whoever reads the bits combines the two.
+    pub(crate) const STICKY_TERMS: Self = Self(30);
     /// The symbolic address whose fault is about to be raised, for the kernel to tell a handler.
     pub(crate) const FAULT_ADDRESS: Self = Self(31);
 
@@ -120,6 +124,11 @@ impl Registers {
             self.words[slot.index()] = self.terms.len() as u64;
             self.terms.push((slot, term));
         }
+    }
+
+    #[cold]
+    pub(crate) fn add_sticky_term(&mut self, term: &Term) {
+        self.set(Slot::STICKY_TERMS, self.get(Slot::STICKY_TERMS).to_term(term.width()) | term);
     }
 
     fn forget_term(&mut self, slot: Slot) {

@@ -88,7 +88,7 @@ fn make_symbolic(registers: &mut Registers, memory: &mut Memory, path: &mut Path
         count += 1;
         Term::variable(count - 1, 64)
     };
-    for slot in (0..16).map(Slot).chain(Slot::FLAGS_OPERANDS).chain((0..16).flat_map(reg::xmm)) {
+    for slot in (0..16).map(Slot).chain(Slot::FLAGS_OPERANDS).chain((0..16).flat_map(reg::ymm)) {
         registers.set(slot, variable(registers.word(slot)));
     }
     for (start, size) in small_writable_regions(memory) {

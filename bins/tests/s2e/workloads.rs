@@ -12,6 +12,15 @@ use std::{env, fs, io};
 
 use crate::support::Shell;
 
+fn skip(name: &str, reason: &str) {
+    // Written past the test harness, which hides what a passing test prints.
+    io::Write::write_all(&mut io::stderr(), format!("skipped {name}: {reason}\n").as_bytes()).unwrap();
+}
+
+fn host_has_v3() -> bool {
+    fs::read_to_string("/proc/cpuinfo").is_ok_and(|text| text.contains(" avx2"))
+}
+
 fn check(name: &str, build: &str, compiler: &str) {
     let source = s2e_examples::source(name);
     let text = fs::read_to_string(&source).unwrap();
@@ -21,8 +30,7 @@ fn check(name: &str, build: &str, compiler: &str) {
     }
     let program = match s2e_examples::compile_with(compiler, source) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && env::var_os("CI").is_none_or(|ci| ci != "true") => {
-            // Written past the test harness, which hides what a passing test prints.
-            return io::Write::write_all(&mut io::stderr(), format!("skipped {name}: {error}\n").as_bytes()).unwrap();
+            return skip(name, &error.to_string());
         }
         compiled => compiled.unwrap(),
     };
@@ -80,7 +88,7 @@ workloads! {
 
 workloads! {
     "core", every_workload_is_listed:
-    arguments canary crashes deep_expression divide far_table file_header flags hijack nested_tables scanf_key startup
+    arguments canary crashes deep_expression divide far_table file_header flags floats hijack nested_tables scanf_key startup
     symbolic_store vector
 }
 
@@ -103,6 +111,26 @@ kernel_workloads! {
     threads: "threads.c", BOTH_LIBCS;
     cpp_exceptions: "exceptions.cpp", ["g++ -O2"];
     rust_panics: "panics.rs", ["rustc -O"];
+}
+
+#[test]
+fn the_core_workloads_built_for_v3() {
+    if !host_has_v3() {
+        return skip("the builds for x86-64-v3", "the host lacks AVX2");
+    }
+    for file in fs::read_dir(s2e_examples::source("core")).unwrap() {
+        check(&format!("core/{}", file.unwrap().file_name().display()), "v3", "gcc -O3 -w -march=x86-64-v3");
+    }
+}
+
+#[test]
+fn a_program_marked_as_needing_v3() {
+    if !host_has_v3() {
+        return skip("a marked program", "the host lacks AVX2");
+    }
+    for linking in ["-pie", "-static"] {
+        check("core/scanf_key.c", "marked", &format!("gcc -O2 -w -march=x86-64-v3 -Wl,-z,x86-64-v3 {linking}"));
+    }
 }
 
 #[test]

@@ -278,6 +278,7 @@ impl Interpreter {
     fn put<const MIXED: bool>(&self, registers: &mut Registers, slot: Slot, value: Temp) {
         match self.term(value) {
             _ if !MIXED => registers.words_mut()[slot.index()] = self.word(value),
+            Some(term) if slot == Slot::STICKY => registers.add_sticky_term(term),
             Some(term) => registers.set_term(slot, term.clone()),
             None => registers.set_word(slot, self.word(value)),
         }

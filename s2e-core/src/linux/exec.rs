@@ -26,11 +26,12 @@ const AT_RSEQ_FEATURE_SIZE: u64 = 27;
 const AT_RSEQ_ALIGN: u64 = 28;
 
 /// How the dynamic loaders of glibc and musl say that they cannot start a program.
-const LOADER_COMPLAINTS: [&str; 6] = [
+const LOADER_COMPLAINTS: [&str; 7] = [
     "error while loading shared libraries: ",
     "symbol lookup error: ",
     "' not found (required by ",
     "CPU ISA level is lower than required",
+    "CPU does not support x86-64-v",
     "Error loading shared library ",
     "Error relocating ",
 ];
@@ -130,6 +131,8 @@ impl Machine {
     fn load(&mut self, program: &Program, args: &[Bytes], env: &[Bytes]) -> Result<(), LoadProblem> {
         let interpreter = self.map_program(program)?;
         self.fill_stack(program, interpreter.as_ref(), args, env);
+        let loader_refuses = interpreter.as_ref().is_some_and(|loader| loader.image.refuses_baseline_cpu());
+        self.registers.set(reg::REPORTS_V3, u64::from(loader_refuses || program.module().image.needs_later_cpu()));
         let first = interpreter.as_ref().unwrap_or(program.module());
         self.registers.pc = first.at_run_time(first.image.header.e_entry);
         Ok(())

@@ -19,7 +19,7 @@ const SS_AUTODISARM: u64 = 1 << 31;
 const SMALLEST_STACK: u64 = 2048;
 /// What a function may use below the stack pointer.
 const RED_ZONE: u64 = 128;
-const FLOAT_STATE_SIZE: u64 = 512;
+const FLOAT_STATE_SIZE: u64 = 832;
 
 /// The frame is a return address, a `ucontext_t` and a `siginfo_t`. These are offsets in it.
 const CONTEXT: u64 = 8;
@@ -41,8 +41,8 @@ const SELECTORS: u64 = 0x2b << 48 | 0x33;
 // The lifter knows how flags and floating-point state look in memory, so these instructions move them.
 const PUSHF: &[u8] = &[0x9c];
 const POPF: &[u8] = &[0x9d];
-const FXSAVE_AT_RSP: &[u8] = &[0x48, 0x0f, 0xae, 0x04, 0x24];
-const FXRSTOR_AT_RSP: &[u8] = &[0x48, 0x0f, 0xae, 0x0c, 0x24];
+const XSAVE_AT_RSP: &[u8] = &[0x48, 0x0f, 0xae, 0x24, 0x24];
+const XRSTOR_AT_RSP: &[u8] = &[0x48, 0x0f, 0xae, 0x2c, 0x24];
 
 /// What the CPU says about a fault, beyond its signal.
 #[derive(Default)]
@@ -76,11 +76,11 @@ impl Thread {
     }
 }
 
-/// Puts the SSE and x87 units in the state in which a program starts.
+/// Puts the x87, SSE and AVX units in the state in which a program starts.
 fn reset_floats(registers: &mut Registers) {
     let initial = x86::initial_registers();
-    let control = [MXCSR, MXCSR_FLAGS, X87_CONTROL, X87_STATUS, X87_IN_USE];
-    control.into_iter().chain((0..16).flat_map(xmm)).for_each(|slot| registers.set(slot, initial.get(slot)));
+    let control = [MXCSR, MXCSR_FLAGS, MXCSR_OTHER_FLAGS, X87_CONTROL, X87_STATUS, X87_IN_USE];
+    control.into_iter().chain((0..16).flat_map(ymm)).for_each(|slot| registers.set(slot, initial.get(slot)));
 }
 
 impl Machine {
@@ -89,6 +89,8 @@ impl Machine {
         let entry_flags = registers.word(Slot::FLAGS_KIND) as u16;
         let block = x86::lift(code, 0, &LiftOptions { bitness: Bitness::Bits64, entry_flags, ends_before: &|_| true });
         registers.set(RSP, stack);
+        // It asks for every part of the floating-point state.
+        registers.set(RAX, u64::MAX);
         let mut cpu =
             Cpu { registers, memory: &mut self.memory, decider: decider.reborrow(), is_secret: &|_, _| false };
         match Interpreter::default().run(&block, &mut cpu).event {
@@ -164,7 +166,7 @@ impl Machine {
         self.memory.write(floats, &Bytes::from(vec![0; FLOAT_STATE_SIZE as usize]))?;
         let scratch = &mut self.registers.clone();
         self.execute(PUSHF, frame + FLAGS + 8, scratch, decider)?;
-        self.execute(FXSAVE_AT_RSP, floats, scratch, decider)?;
+        self.execute(XSAVE_AT_RSP, floats, scratch, decider)?;
         Ok(frame)
     }
 
@@ -189,7 +191,7 @@ impl Machine {
         self.execute(POPF, frame + FLAGS, &mut registers, decider)?;
         match floats {
             0 => reset_floats(&mut registers),
-            _ => self.execute(FXRSTOR_AT_RSP, floats, &mut registers, decider)?,
+            _ => self.execute(XRSTOR_AT_RSP, floats, &mut registers, decider)?,
         }
         for (offset, slot) in (GENERAL as usize..).step_by(8).zip(SAVED) {
             registers.set(slot, bytes.word(offset, 8));

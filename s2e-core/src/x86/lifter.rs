@@ -2,7 +2,9 @@
 
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Formatter, Instruction, IntelFormatter};
 
-use super::{Bitness, arithmetic, bits, control, float_state, shift, string, system, transfer, vector};
+use super::{
+    Bitness, arithmetic, bit_fields, bits, control, float_state, shift, string, system, transfer, vector, x87,
+};
 use crate::ir::{Block, Builder, Destination, Exit, JumpKind, Temp};
 
 /// What a block depends on besides its bytes.
@@ -65,18 +67,24 @@ pub(crate) fn lift(code: &[u8], address: u64, options: &LiftOptions) -> Block {
 }
 
 pub(super) fn meaning_of(instruction: &Instruction) -> Option<Meaning> {
-    if instruction.encoding() != EncodingKind::Legacy {
-        return None;
+    let in_extensions = || {
+        vector::meaning(instruction)
+            .or_else(|| bit_fields::meaning(instruction))
+            .or_else(|| float_state::meaning(instruction))
+            .or_else(|| x87::meaning(instruction))
+    };
+    match instruction.encoding() {
+        EncodingKind::Legacy => transfer::meaning(instruction)
+            .or_else(|| arithmetic::meaning(instruction))
+            .or_else(|| control::meaning(instruction))
+            .or_else(|| shift::meaning(instruction))
+            .or_else(|| system::meaning(instruction))
+            .or_else(|| bits::meaning(instruction))
+            .or_else(|| string::meaning(instruction))
+            .or_else(in_extensions),
+        EncodingKind::VEX => in_extensions(),
+        _ => None,
     }
-    transfer::meaning(instruction)
-        .or_else(|| arithmetic::meaning(instruction))
-        .or_else(|| control::meaning(instruction))
-        .or_else(|| shift::meaning(instruction))
-        .or_else(|| system::meaning(instruction))
-        .or_else(|| bits::meaning(instruction))
-        .or_else(|| string::meaning(instruction))
-        .or_else(|| vector::meaning(instruction))
-        .or_else(|| float_state::meaning(instruction))
 }
 
 /// What happens at an instruction that has no meaning here.

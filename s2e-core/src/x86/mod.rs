@@ -1,10 +1,11 @@
 //! Lifts x86 machine code to the IR. What an instruction means is written here and nowhere else.
 //!
-//! It covers the integer instructions, SSE and SSE2 on `xmm` registers, and the control instructions of the x87 unit.
+//! It covers the integer instructions, the x87 unit, and the vector extensions of x86-64-v3.
 //! Each family has a file, which starts with a table from its instructions to their meanings. Every meaning is
 //! checked against the host's CPU.
 
 mod arithmetic;
+mod bit_fields;
 mod bits;
 mod control;
 mod cpuid;
@@ -22,6 +23,7 @@ mod system;
 mod tests;
 mod transfer;
 mod vector;
+mod x87;
 
 pub(crate) use lifter::{LiftOptions, lift};
 

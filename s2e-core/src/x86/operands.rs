@@ -113,17 +113,19 @@ impl Lifter {
     /// The bits in which the memory operand's offset is computed.
     pub fn address_width(&self) -> u32 {
         match (self.instruction.memory_base(), self.instruction.memory_index()) {
+            // Without a register to show it, the displacement has the size of an address.
+            (Register::None, index) if index.is_vector_register() => self.instruction.memory_displ_size() * 8,
             (Register::None, Register::None) => self.bitness.bits(),
             (Register::None, register) | (register, _) => width_of(register),
         }
     }
 
-    /// The low `width` bits of the memory operand's offset in its segment.
+    /// The low `width` bits of the memory operand's offset in its segment, without an index that is a vector.
     pub fn effective_address(&mut self, width: u32) -> Temp {
         let (base, index) = (self.instruction.memory_base(), self.instruction.memory_index());
         // The decoder has already added the program counter to a displacement that is relative to it.
         let mut sum = base.is_gpr().then(|| self.ir.get(slot_of(base), width));
-        if index != Register::None {
+        if index.is_gpr() {
             let index = self.ir.get(slot_of(index), width.min(width_of(index)));
             let index = self.ir.zero_extend(index, width);
             let scaled =
@@ -163,7 +165,7 @@ impl Lifter {
         *self.operand_address.insert(address)
     }
 
-    fn is_on_stack(&self) -> bool {
+    pub fn is_on_stack(&self) -> bool {
         matches!(self.instruction.memory_base(), Register::RSP | Register::RBP | Register::ESP | Register::EBP)
             && self.segment_base().is_none()
     }
@@ -182,10 +184,10 @@ impl Lifter {
         self.ir.store(address, value, self.is_on_stack());
     }
 
-    /// Raises #GP unless the memory operand is on a 16-byte boundary.
-    pub fn require_alignment(&mut self) {
+    /// Raises #GP unless the memory operand is at a multiple of `bytes`.
+    pub fn require_alignment(&mut self, bytes: u32) {
         let address = self.address();
-        let low_bits = self.ir.extract(address, 0, 4);
+        let low_bits = self.ir.extract(address, 0, bytes.ilog2());
         let misaligned = self.is_nonzero(low_bits);
         self.ir.trap_if(misaligned, Trap::Protection);
     }
@@ -230,6 +232,12 @@ impl Lifter {
 
     pub fn is_negative(&mut self, value: Temp) -> Temp {
         self.ir.with_constant(BinaryOp::Slt, value, 0)
+    }
+
+    /// `!a & b`.
+    pub fn and_not(&mut self, a: Temp, b: Temp) -> Temp {
+        let inverse = self.ir.not(a);
+        self.ir.and(inverse, b)
     }
 
     /// Copies of the sign of `value`, in its width.

@@ -6,7 +6,7 @@
 //! | 16 to 19 | the arithmetic flags, as the operation that last set them |
 //! | 20 to 31 | segment bases, the other flags, the control and status words, and the address of a fault |
 //! | 32 to 63 | `xmm0` to `xmm15` |
-//! | 64 to 95 | kept for the upper halves of 256-bit vectors |
+//! | 64 to 95 | the upper halves of `ymm0` to `ymm15` |
 //! | 96 to 111 | the x87 stack |
 
 use crate::registers::Slot;
@@ -35,14 +35,18 @@ pub(crate) const TIME_STAMP: Slot = Slot(24);
 /// The control bits of `mxcsr`, at their places. They are apart from the exception flags, so that they stay concrete
 /// when those depend on the input.
 pub const MXCSR: Slot = Slot(25);
-/// The six sticky exception flags of `mxcsr`.
-pub const MXCSR_FLAGS: Slot = Slot(26);
+/// The six sticky exception flags of `mxcsr`, as far as concrete operands raised them.
+pub const MXCSR_FLAGS: Slot = Slot::STICKY;
+/// The other exception flags of `mxcsr`. A flag is set if it is set in either slot.
+pub const MXCSR_OTHER_FLAGS: Slot = Slot::STICKY_TERMS;
 /// The x87 control word.
 pub const X87_CONTROL: Slot = Slot(27);
 /// The x87 status word, without the two bits that say that an unmasked exception is pending.
 pub const X87_STATUS: Slot = Slot(28);
 /// One bit for each x87 register that is in use.
 pub(crate) const X87_IN_USE: Slot = Slot(29);
+/// 1 if `cpuid` reports x86-64-v3, and 0 if it reports the baseline.
+pub(crate) const REPORTS_V3: Slot = Slot(31);
 
 /// Every exception masked, and rounding to nearest.
 pub(super) const INITIAL_MXCSR: u64 = 0x1f80;
@@ -57,6 +61,16 @@ pub(super) const INITIAL_X87_CONTROL: u64 = 0x37f;
 pub const fn xmm(number: usize) -> [Slot; 2] {
     assert!(number < 16, "there are 16 xmm registers");
     [Slot(32 + 2 * number as u8), Slot(33 + 2 * number as u8)]
+}
+
+/// The four quarters of a `ymm` register, from the lowest.
+///
+/// # Panics
+///
+/// If `number` is not below 16.
+pub const fn ymm(number: usize) -> [Slot; 4] {
+    let [first, second] = xmm(number);
+    [first, second, Slot(first.0 + 32), Slot(second.0 + 32)]
 }
 
 /// The significand, and the sign and exponent, of `st(number)`.

@@ -13,8 +13,6 @@ const TRAP_FLAG_BIT: u32 = 8;
 const SYSTEM_FLAGS: u64 = 1 << 14 | 1 << 18 | 1 << 21;
 /// How far the time stamp moves between two readings.
 const TICKS_PER_READING: i64 = 1000;
-/// The x87 and SSE state: what `fxsave` covers.
-const ENABLED_STATE: u64 = 0b11;
 const MAX_INSTRUCTION_LENGTH: usize = 15;
 
 pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
@@ -84,14 +82,6 @@ impl Lifter {
         let flags = self.rflags(32);
         self.ir.put(reg::R11, flags);
         self.exit = Some(Exit::Syscall);
-    }
-
-    fn xgetbv(&mut self) {
-        let (number, last) = (self.ir.get(reg::RCX, 32), self.ir.constant(1, 32));
-        let is_unknown = self.ir.ult(last, number);
-        self.ir.trap_if(is_unknown, Trap::Protection);
-        self.put_constant(reg::RAX, ENABLED_STATE);
-        self.put_constant(reg::RDX, 0);
     }
 
     fn rdtsc(&mut self) {

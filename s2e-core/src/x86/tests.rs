@@ -1,10 +1,13 @@
 //! Where blocks end, how small their IR is, and the instructions that the host's CPU cannot vouch for.
 
 use super::{Bitness, LiftOptions, initial_registers, lift, reg};
-use crate::expr::BinaryOp;
+use crate::expr::{BinaryOp, Term};
+use crate::interpret::{Cpu, Interpreter};
 use crate::ir::{Block, Destination, Exit, JumpKind, Op, Trap};
 use crate::memory::{Backing, Memory, PAGE_SIZE, Permissions};
+use crate::path::{Decider, Path};
 use crate::registers::Registers;
+use crate::solver::Solver;
 use crate::testing::{self, Route};
 
 const ADDRESS: u64 = 0x40_0000;
@@ -38,7 +41,7 @@ fn an_instruction_that_cannot_run_is_a_block_of_its_own() {
         (&[0x06, NOP], Exit::Trap(Trap::InvalidOpcode)),
         (&[0x0f, 0x0b], Exit::Trap(Trap::InvalidOpcode)),
         (&too_long, Exit::Trap(Trap::Protection)),
-        (&[0xc5, 0xf8, 0x77], Exit::Unsupported("vzeroupper".into())),
+        (&[0xd9, 0xfe], Exit::Unsupported("fsin".into())),
         (&[0x0f, 0xef, 0xc0], Exit::Unsupported("pxor mm0,mm0".into())),
         (&[0xcd, 0x80], Exit::Unsupported("int 80h".into())),
     ];
@@ -60,15 +63,15 @@ fn a_block_ends_where_it_is_asked_to_but_never_before_its_first_instruction() {
 #[test]
 fn no_bytes_make_the_lifter_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let prefixes = [0x66, 0x67, 0xf2, 0xf3, 0xf0, 0x64, 0x48, 0x45, 0x0f, 0x0f];
+    let prefixes = [0x66, 0x67, 0xf2, 0xf3, 0xf0, 0x64, 0x48, 0x45, 0x0f, 0x0f, 0xc4, 0xc5];
     for _ in 0..100_000 {
         let mut code: Vec<u8> = (0..rng.usize(..4)).map(|_| prefixes[rng.usize(..prefixes.len())]).collect();
         code.extend((0..12).map(|_| rng.u8(..)));
         let address = if rng.bool() { ADDRESS } else { u64::MAX - 5 };
         assert_eq!(lift_at(&code, address).instructions[0].address, address);
     }
-    // fxrstor, the instruction with the most operations.
-    assert!(lift_at(&[0x0f, 0xae, 0x08].repeat(100), ADDRESS).end < ADDRESS + 300);
+    // xrstor, the instruction with the most operations.
+    assert!(lift_at(&[0x0f, 0xae, 0x28].repeat(100), ADDRESS).end < ADDRESS + 300);
 }
 
 #[test]
@@ -147,6 +150,21 @@ fn cpuid_reports_baseline_x86_64() {
     let [.., beyond_sse2, baseline] = cpuid(1);
     assert_eq!((beyond_sse2, baseline & 0x0780_8101), (0, 0x0780_8101));
     assert_eq!(cpuid(7), [0; 4]);
+}
+
+#[test]
+fn symbolic_exception_flags_leave_concrete_floats_concrete() {
+    // addsd xmm0, xmm1
+    let block = lift_at(&[0xf2, 0x0f, 0x58, 0xc1], ADDRESS);
+    let (mut registers, mut memory) = (initial_registers(), Memory::default());
+    registers.set(reg::xmm(1)[0], Term::variable(0, 64));
+    let (mut path, mut solver) = (Path::default(), Solver::new());
+    let decider = Decider::new(&mut path, &mut solver);
+    let mut cpu = Cpu { registers: &mut registers, memory: &mut memory, decider, is_secret: &|_, _| false };
+    assert!(Interpreter::default().run(&block, &mut cpu).event.is_none(), "the sum needs no fork");
+    assert!(registers.term(reg::MXCSR_OTHER_FLAGS).is_some());
+    [0, 1].into_iter().for_each(|number| registers.set(reg::xmm(number)[0], 0));
+    assert!(!block.touched.meets(registers.symbolic()));
 }
 
 #[test]

@@ -11,6 +11,7 @@ use crate::ir::Temp;
 pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
     use Mnemonic::*;
     Some(match instruction.mnemonic() {
+        Mov if instruction.op1_register().is_segment_register() => Lifter::move_selector,
         Mov | Push | Pop if names_special_register(instruction) => return None,
         Mov | Movnti => |l| l.transfer(|_, value, _| value),
         Movzx => |l| l.transfer(|l, value, width| l.ir.zero_extend(value, width)),
@@ -57,6 +58,17 @@ impl Lifter {
         let value = self.read(1);
         let value = convert(self, value, self.width(0));
         self.write(0, value);
+    }
+
+    /// The selectors are those of every 64-bit Linux process, since nothing here can load another.
+    fn move_selector(&mut self) {
+        let selector = match self.instruction.op1_register() {
+            Register::CS => 0x33,
+            Register::SS => 0x2b,
+            _ => 0,
+        };
+        let selector = self.ir.constant(selector, self.width(0));
+        self.write(0, selector);
     }
 
     fn reverse_bytes(&mut self, value: Temp) -> Temp {
@@ -167,7 +179,7 @@ impl Lifter {
     /// Compares two words in memory with `rdx:rax`, and exchanges them for `rcx:rbx`.
     fn cmpxchg_pair(&mut self, width: u32) {
         if width == 64 {
-            self.require_alignment();
+            self.require_alignment(16);
         }
         let second = i64::from(width / 8);
         let found = [self.load_at(0, width), self.load_at(second, width)];

@@ -27,6 +27,12 @@ pub(crate) enum LaneOp {
     MulHighUnsigned,
     /// The signed product of the lanes' low halves, plus that of their high halves.
     MulAddHalves,
+    /// As `MulAddHalves`, but the halves of the first are unsigned and the sum saturates.
+    MulAddMixedHalves,
+    /// The signed product without its lowest bits, one fewer than a lane has, rounded.
+    MulRounded,
+    /// The first, times the sign of the second.
+    TimesSign,
     /// Each lane of the first vector, by the whole second one as a count.
     ShiftLeft,
     /// Each lane of the first vector, by the whole second one as a count.
@@ -108,6 +114,12 @@ impl LaneOp {
             Self::MulAddHalves => each_signed::<BITS>(a, b, |x, y| {
                 signed(x as u64, half) * signed(y as u64, half) + (x >> half) * (y >> half)
             }),
+            Self::MulAddMixedHalves => each_signed::<BITS>(a, b, |x, y| {
+                let unsigned = |part: i64| part & mask(half) as i64;
+                (unsigned(x) * signed(y as u64, half) + unsigned(x >> half) * (y >> half)).clamp(min, max)
+            }),
+            Self::MulRounded => each_signed::<BITS>(a, b, |x, y| (x * y + (1 << (BITS - 2))) >> (BITS - 1)),
+            Self::TimesSign => each_signed::<BITS>(a, b, |x, y| x * y.signum()),
             Self::ShiftLeft => shift(BinaryOp::Shl),
             Self::ShiftRight => shift(BinaryOp::LShr),
             Self::ShiftRightSigned => shift(BinaryOp::AShr),
@@ -160,6 +172,15 @@ impl LaneOp {
                 let product = |low| x.extract(low, half).sign_extend(bits) * y.extract(low, half).sign_extend(bits);
                 product(0) + product(half)
             }),
+            Self::MulAddMixedHalves => each(&|x, y| {
+                let product =
+                    |low| x.extract(low, half).zero_extend(bits + 1) * y.extract(low, half).sign_extend(bits + 1);
+                clamp(&(product(0) + product(half)), signed_range(bits), bits)
+            }),
+            Self::MulRounded => each(&|x, y| {
+                (x.sign_extend(2 * bits) * y.sign_extend(2 * bits) + (1 << (bits - 2))).extract(bits - 1, bits)
+            }),
+            Self::TimesSign => each(&|x, y| Term::ite(&y.slt(0), &-x, &Term::ite(&y.equals(0), y, x))),
             Self::ShiftLeft => shift(BinaryOp::Shl),
             Self::ShiftRight => shift(BinaryOp::LShr),
             Self::ShiftRightSigned => shift(BinaryOp::AShr),

@@ -3,9 +3,12 @@
 mod division;
 mod float;
 mod lanes;
+mod permute;
 
 pub(crate) use division::{Division, DivisionPart};
-pub(crate) use float::{FloatOp, Format, Predicate, TRAPS_BIT};
+pub(crate) use float::{
+    Encoding, Extended, ExtendedOp, FloatOp, Format, Fused, INDEFINITE, Negated, Predicate, TRAPS_BIT,
+};
 pub(crate) use lanes::LaneOp;
 
 use crate::expr::Term;
@@ -23,6 +26,16 @@ pub(crate) enum Intrinsic {
     Float(FloatOp, Format),
     /// The exceptions that `Float` raises on the same operands: six flags as in `mxcsr`, then [`TRAPS_BIT`].
     FloatExceptions(FloatOp, Format),
+    /// Of two factors and an addend.
+    Fused(Fused),
+    /// An operation of the x87 unit.
+    Extended(Extended),
+    /// Of the halves of a table of 16 bytes, and eight indices. One whose sign is set gives zero.
+    PickBytes,
+    /// The bits of a value that a mask chooses, packed.
+    GatherBits,
+    /// The low bits of a value, moved to the set bits of a mask.
+    ScatterBits,
 }
 
 const _: () = assert!(size_of::<Intrinsic>() <= 4);
@@ -36,6 +49,11 @@ impl Intrinsic {
             Self::Divide(division) => division.apply(a, b, c),
             Self::Float(op, format) => op.apply(format, [a, b, c]).0,
             Self::FloatExceptions(op, format) => op.apply(format, [a, b, c]).1,
+            Self::Fused(fused) => fused.apply([a, b, c]),
+            Self::Extended(extended) => extended.apply([a, b, c]),
+            Self::PickBytes => permute::pick_bytes(a, b, c),
+            Self::GatherBits => permute::gather_bits(a, b),
+            Self::ScatterBits => permute::scatter_bits(a, b),
         }
     }
 
@@ -48,6 +66,11 @@ impl Intrinsic {
             Self::Divide(division) => division.lower(a, b, c),
             Self::Float(op, format) => op.lower(format, operands)?.0,
             Self::FloatExceptions(op, format) => op.lower(format, operands)?.1,
+            Self::Fused(fused) => fused.lower(operands),
+            Self::Extended(_) => return None,
+            Self::PickBytes => permute::lower_pick_bytes(a, b, c),
+            Self::GatherBits => permute::lower_gather_bits(a, b),
+            Self::ScatterBits => permute::lower_scatter_bits(a, b),
         };
         Some(result.zero_extend(width))
     }

@@ -12,7 +12,7 @@ use std::ops::Range;
 pub use definitions::{Definition, DefinitionKind};
 use goblin::container::{Container, Ctx, Endian};
 use goblin::elf::header::{self, Header};
-use goblin::elf::program_header::{PT_GNU_STACK, PT_INTERP, PT_LOAD};
+use goblin::elf::program_header::{PT_GNU_PROPERTY, PT_GNU_STACK, PT_INTERP, PT_LOAD};
 use goblin::elf::{Elf, ProgramHeader};
 use lines::Lines;
 use object::{Object, ObjectSection};
@@ -137,6 +137,26 @@ impl Image {
 
     pub fn wants_executable_stack(&self) -> bool {
         self.header_of(PT_GNU_STACK).is_some_and(ProgramHeader::is_executable)
+    }
+
+    /// Whether it is marked as needing x86-64-v2 or later. glibc's loader compares the mark with `cpuid`.
+    pub fn needs_later_cpu(&self) -> bool {
+        /// `GNU_PROPERTY_X86_ISA_1_NEEDED`, and the size of its value. The value's lowest bit is the baseline.
+        const NEEDED: [u8; 8] = (4 << 32 | 0xc000_8002u64).to_le_bytes();
+        let note = self.header_of(PT_GNU_PROPERTY).and_then(|header| self.content_of(header)).unwrap_or_default();
+        note.windows(9).step_by(8).any(|property| property.starts_with(&NEEDED) && property[8] > 1)
+    }
+
+    /// Whether it is a loader that refuses a baseline CPU. Those of glibc have no mark, only their complaint.
+    pub fn refuses_baseline_cpu(&self) -> bool {
+        const COMPLAINT: &[u8] = b"CPU does not support x86-64-v";
+        let constants = self.segments().filter(|segment| !segment.is_executable() && !segment.is_write());
+        let mut windows = constants.filter_map(|it| self.content_of(it)).flat_map(|it| it.windows(COMPLAINT.len()));
+        windows.any(|window| window[0] == COMPLAINT[0] && window == COMPLAINT)
+    }
+
+    fn content_of(&self, header: &ProgramHeader) -> Option<&[u8]> {
+        self.bytes().get(header.p_offset as usize..)?.get(..header.p_filesz as usize)
     }
 
     /// What its load address must be a multiple of.

@@ -25,8 +25,12 @@ pub struct Case {
 impl fmt::Debug for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.instructions.iter().try_for_each(|instruction| write!(f, "{instruction}; "))?;
-        let Machine { general, rflags, vectors, mxcsr, x87, .. } = &self.start;
-        write!(f, "{:02x?}\n{general:x?} rflags {rflags:x}\n{vectors:x?} mxcsr {mxcsr:x} x87 {x87:x?}", self.program)
+        let Machine { general, rflags, vectors, mxcsr, x87, stack, .. } = &self.start;
+        write!(
+            f,
+            "{:02x?}\n{general:x?} rflags {rflags:x}\n{vectors:x?} mxcsr {mxcsr:x} x87 {x87:x?} {stack:x?}",
+            self.program
+        )
     }
 }
 
@@ -60,13 +64,16 @@ impl Case {
     fn push_one(&mut self, instruction: Instruction, bytes: &[u8]) {
         let before = LazyCell::new(|| host::run(&self.start, &self.program).0);
         let Some((modified, undefined)) = effect_on_flags(&instruction, || before.general[1]) else { return };
-        if instruction.rflags_read() & self.undefined_flags != 0 {
+        let saves_codes = matches!(instruction.mnemonic(), Mnemonic::Fnstsw) && self.undefined_flags >= RflagsBits::C0;
+        if saves_codes || instruction.rflags_read() & self.undefined_flags != 0 {
             return;
         }
         let open = match instruction.mnemonic() {
             // The last x87 instruction, and the mask of `mxcsr`.
             Mnemonic::Fxsave | Mnemonic::Fxsave64 => (6..24).chain(30..32).collect(),
-            Mnemonic::Fnstenv => (12..26).collect(),
+            // Also whether a component counts as in use.
+            Mnemonic::Xsave | Mnemonic::Xsave64 => (6..24).chain(30..32).chain([512]).collect(),
+            Mnemonic::Fnstenv | Mnemonic::Fnsave => (12..26).collect(),
             _ => Vec::new(),
         };
         self.undefined_bytes.extend(open.iter().map(|offset| accessed(&instruction, &before)[0].wrapping_add(*offset)));
@@ -81,6 +88,15 @@ impl Case {
         let until = if signal.is_none() { expected.pc } else { u64::MAX };
         for &route in routes {
             let (mut found, found_signal) = self.start.emulate(route, &self.program, until);
+            let [control, status, _] = expected.x87;
+            if signal.is_none() && found_signal == Some(Signal::FPE) && status & !control & 0x3f != 0 {
+                // The host would raise it at the next x87 instruction.
+                continue;
+            }
+            if signal.is_some() && found_signal == Some(Signal::FPE) && self.instructions.iter().any(rounds_to_memory) {
+                // With both an unmasked exception and a bad address, the host looks at the address first.
+                continue;
+            }
             if found_signal != signal {
                 return Err(format!("{route:?}: {found_signal:?}, not {signal:?}"));
             }
@@ -110,8 +126,18 @@ impl Case {
         for (flag, _) in FLAG_BITS.iter().filter(|(_, bit)| self.undefined_flags & bit != 0) {
             machine.rflags &= !(1 << *flag as u32);
         }
+        let codes = [(RflagsBits::C0, 8), (RflagsBits::C1, 9), (RflagsBits::C2, 10), (RflagsBits::C3, 14)];
+        for (_, position) in codes.iter().filter(|(bit, _)| self.undefined_flags & bit != 0) {
+            machine.x87[1] &= !(1 << position);
+        }
         self.undefined_bytes.iter().for_each(|&address| machine.poke(address, &[0]));
     }
+}
+
+fn rounds_to_memory(instruction: &Instruction) -> bool {
+    use Mnemonic::*;
+    matches!(instruction.mnemonic(), Fst | Fstp | Fist | Fistp | Fisttp | Vcvtps2ph)
+        && instruction.op0_kind() == OpKind::Memory
 }
 
 /// The flags that an instruction modifies, and those that it leaves undefined. `None` if its result is undefined too.
@@ -121,6 +147,13 @@ fn effect_on_flags(instruction: &Instruction, rcx: impl Fn() -> u64) -> Option<(
     if instruction.is_string_instruction() {
         // It may be repeated zero times.
         return Some((0, 0));
+    }
+    if matches!(
+        mnemonic,
+        Fcomi | Fcomip | Fucomi | Fucomip | Fcmovb | Fcmovnb | Fcmove | Fcmovne | Fcmovbe | Fcmovnbe | Fcmovu | Fcmovnu
+    ) {
+        // The manuals and the CPUs disagree on whether these clear C1.
+        return Some((instruction.rflags_modified(), instruction.rflags_undefined() | RflagsBits::C1));
     }
     if !matches!(mnemonic, Shl | Sal | Shr | Sar | Shld | Shrd | Rol | Ror | Rcl | Rcr) {
         return Some((instruction.rflags_modified(), instruction.rflags_undefined()));

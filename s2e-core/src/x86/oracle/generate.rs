@@ -60,7 +60,9 @@ impl Generator<'_> {
         if self.machine.is_some() {
             self.prepare();
         }
-        if self.has_memory_operand() && code != Code::Xlat_m8 {
+        if self.instruction.is_vsib() {
+            self.choose_indices();
+        } else if self.has_memory_operand() && code != Code::Xlat_m8 {
             self.choose_addressing();
         }
         let mut encoder = Encoder::new(64);
@@ -80,9 +82,14 @@ impl Generator<'_> {
         let is_short = self.first_address_register == Register::EAX;
         let (first, count) = match kind {
             r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | mm_or_mem | xmm_or_mem | r16_reg_mem | r32_reg_mem
-            | r64_reg_mem
+            | r64_reg_mem | ymm_or_mem
                 if self.rng.bool() =>
             {
+                return self.instruction.set_op_kind(operand, OpKind::Memory);
+            }
+            mem_vsib32x | mem_vsib64x | mem_vsib32y | mem_vsib64y => {
+                let first = if matches!(kind, mem_vsib32x | mem_vsib64x) { Register::XMM0 } else { Register::YMM0 };
+                self.instruction.set_memory_index(first + self.rng.u32(..16));
                 return self.instruction.set_op_kind(operand, OpKind::Memory);
             }
             mem | mem_offs | seg_rBX_al => return self.instruction.set_op_kind(operand, OpKind::Memory),
@@ -104,9 +111,10 @@ impl Generator<'_> {
             }
             r8_or_mem | r8_reg | r8_opcode => (Register::AL, 20),
             r16_or_mem | r16_reg | r16_reg_mem | r16_rm | r16_opcode => (Register::AX, 16),
-            r32_or_mem | r32_reg | r32_reg_mem | r32_rm | r32_opcode => (Register::EAX, 16),
-            r64_or_mem | r64_reg | r64_reg_mem | r64_rm | r64_opcode => (Register::RAX, 16),
-            xmm_or_mem | xmm_reg | xmm_rm => (Register::XMM0, 16),
+            r32_or_mem | r32_reg | r32_reg_mem | r32_rm | r32_opcode | r32_vvvv => (Register::EAX, 16),
+            r64_or_mem | r64_reg | r64_reg_mem | r64_rm | r64_opcode | r64_vvvv => (Register::RAX, 16),
+            xmm_or_mem | xmm_reg | xmm_rm | xmm_vvvv | xmm_is4 => (Register::XMM0, 16),
+            ymm_or_mem | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 => (Register::YMM0, 16),
             mm_or_mem | mm_reg | mm_rm => (Register::MM0, 8),
             sti_opcode => (Register::ST0, 8),
             seg_reg => (Register::SS, 4),
@@ -149,6 +157,7 @@ impl Generator<'_> {
             // Never 0x80, which is a system call.
             Mnemonic::Int => self.rng.u64(..8),
             _ if one_in(self.rng, 3) => self.rng.u64(..18),
+            _ if bits == 8 && self.rng.bool() => self.rng.i8(..) as u64,
             _ => signed(integer(self.rng, bits), bits) as u64,
         };
         self.instruction.set_op_kind(operand, op_kind);
@@ -176,7 +185,7 @@ impl Generator<'_> {
 
     /// Mostly an aligned address well inside the data page; at times one that faults.
     fn data_address(&mut self) -> u64 {
-        let inside = DATA + self.rng.u64(0x200..PAGE_SIZE - 0x200);
+        let inside = DATA + self.rng.u64(0x200..PAGE_SIZE - 0x400);
         // A locked access across two cache lines stalls the whole host.
         let is_locked = self.instruction.has_lock_prefix() || self.instruction.mnemonic() == Mnemonic::Xchg;
         match self.rng.u32(..24) {
@@ -184,7 +193,8 @@ impl Generator<'_> {
             1 if self.machine.is_some() && !is_locked => DATA + PAGE_SIZE - self.rng.u64(1..=16),
             2..=5 if is_locked => inside & !0x20,
             2..=5 if self.machine.is_some() => inside,
-            _ => inside & !15,
+            6..=8 => inside & !15,
+            _ => inside & !63,
         }
     }
 
@@ -212,12 +222,13 @@ impl Generator<'_> {
         if instruction.is_stack_instruction() {
             self.reserve(if instruction.mnemonic() == Leave { Register::RBP } else { Register::RSP }, stack);
         }
-        if instruction.is_string_instruction() || instruction.mnemonic() == Maskmovdqu {
+        let stores_bytes = matches!(instruction.mnemonic(), Maskmovdqu | Vmaskmovdqu);
+        if instruction.is_string_instruction() || stores_bytes {
             let [source, destination] = [(); 2].map(|()| self.data_address());
             self.reserve(pointer + 6, source.wrapping_sub(self.segment_base()));
             // Whether bytes that are not stored can fault depends on the CPU.
             let masked = (DATA + self.rng.u64(..256)).wrapping_sub(self.segment_base());
-            self.reserve(pointer + 7, if instruction.mnemonic() == Maskmovdqu { masked } else { destination });
+            self.reserve(pointer + 7, if stores_bytes { masked } else { destination });
             // So does whether a count of zero clears the upper halves of 32-bit pointers.
             let count = self.rng.u64(u64::from(pointer == Register::EAX)..6);
             self.reserve(pointer + 1, count);
@@ -259,12 +270,47 @@ impl Generator<'_> {
             // The trap flag and the alignment check would hit the signal handler.
             Popf | Popfq => self.poke(stack, &[general[0] & !(1 << 8 | 1 << 18)]),
             // Bit 17 is reserved only on some CPUs.
-            Ldmxcsr | Fxrstor | Fxrstor64 => {
+            Ldmxcsr | Vldmxcsr | Fxrstor | Fxrstor64 | Xrstor | Xrstor64 | Xsave | Xsave64 => {
                 let mxcsr = self.rng.u64(..1 << 16) | u64::from(one_in(self.rng, 8)) << 20;
-                self.poke(self.target + if instruction.mnemonic() == Ldmxcsr { 0 } else { 24 }, &[mxcsr]);
+                self.poke(
+                    self.target + if matches!(instruction.mnemonic(), Ldmxcsr | Vldmxcsr) { 0 } else { 24 },
+                    &[mxcsr],
+                );
+                // The host has more components, and may stop halfway at a fault.
+                let [wanted, present] = [(); 2].map(|()| self.rng.u64(..8));
+                self.poke(self.target + 512, &[present, 0, 0, 0, 0, 0, 0, 0]);
+                self.reserve(Register::RAX, wanted);
+                self.reserve(Register::RDX, 0);
             }
+            // Which of several NaNs comes out depends on the CPU, so all the numbers are small.
+            Dpps | Dppd | Vdpps | Vdppd => {
+                let machine = self.machine.as_mut().unwrap();
+                machine.vectors.as_flattened_mut().iter_mut().for_each(|word| *word &= !(1 << 62 | 1 << 30));
+                machine.data.iter_mut().for_each(|byte| *byte &= !0x40);
+            }
+            // Whether an address that is not canonical faults without a chosen lane depends on the CPU.
+            Vmaskmovps | Vmaskmovpd | Vpmaskmovd | Vpmaskmovq if self.target == NON_CANONICAL => self.target = 0,
             _ => {}
         }
+    }
+
+    /// Gives a gather a base and indices. Only lanes that are not chosen lie outside the data page.
+    fn choose_indices(&mut self) {
+        let (base, index) = (self.first_address_register + self.rng.u32(..16), self.instruction.memory_index());
+        self.instruction.set_memory_base(base);
+        self.instruction.set_memory_index_scale(1 << self.rng.u32(..4));
+        self.reserve(base, DATA + PAGE_SIZE / 2 - self.segment_base());
+        let (bits, mask_register) = (self.instruction.memory_size().size() * 8, self.instruction.op2_register());
+        let vectors = &mut self.machine.as_mut().expect("a gather needs a state").vectors;
+        let masks = vectors[mask_register.number()];
+        let mut lane = |number: usize| {
+            let is_chosen = masks[number * bits / 64 % 4] >> (number * bits % 64 + bits - 1) & 1 != 0;
+            if is_chosen { self.rng.i64(-99..99) as u64 } else { 0x4000 }
+        };
+        vectors[index.number()] = [0, 1, 2, 3].map(|word| match self.instruction.is_vsib64() {
+            true => lane(word),
+            false => lane(2 * word) & mask(32) | lane(2 * word + 1) << 32,
+        });
     }
 
     /// Picks base, index and displacement, and values for them that add up to the target.

@@ -26,7 +26,7 @@ struct FloatState {
     last_instruction: [u16; 9],
     mxcsr: u32,
     mxcsr_mask: u32,
-    stack: [u64; 16],
+    stack: [[u64; 2]; 8],
     vectors: [[u64; 2]; 16],
     unused: [u64; 12],
 }
@@ -40,6 +40,8 @@ struct Exchange {
     signal: c_int,
     float_state: FloatState,
     host_float_state: FloatState,
+    upper_halves: [[u64; 2]; 16],
+    has_avx: u64,
     host_stack: u64,
     host_pc: u64,
 }
@@ -116,6 +118,11 @@ unsafe fn enter(exchange: *mut Exchange) {
             "mov [rdi + {host_stack}], rsp",
             "lea rax, [rip + 2f]", "mov [rdi + {host_pc}], rax",
             "fxrstor64 [rdi + {float_state}]",
+            "cmp qword ptr [rdi + {has_avx}], 0", "je 3f",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+            "vinsertf128 ymm\\n, ymm\\n, [rdi + {upper_halves} + 16 * \\n], 1",
+            ".endr",
+            "3:",
             "push qword ptr [rdi + {rflags}]", "popfq",
             "mov rax, [rdi]", "mov rcx, [rdi + 8]", "mov rdx, [rdi + 16]", "mov rbx, [rdi + 24]",
             "mov rsp, [rdi + 32]", "mov rbp, [rdi + 40]", "mov rsi, [rdi + 48]",
@@ -126,7 +133,15 @@ unsafe fn enter(exchange: *mut Exchange) {
             "2:",
             "popfq", "pop rbp", "pop rbx",
             "fxsave64 [rdi + {float_state}]",
+            "cmp qword ptr [rdi + {has_avx}], 0", "je 4f",
+            ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+            "vextractf128 [rdi + {upper_halves} + 16 * \\n], ymm\\n, 1",
+            ".endr",
+            "vzeroupper",
+            "4:",
             "fxrstor64 [rdi + {host_float_state}]",
+            has_avx = const offset_of!(Exchange, has_avx),
+            upper_halves = const offset_of!(Exchange, upper_halves),
             entry = sym ENTRY,
             rflags = const offset_of!(Exchange, rflags),
             float_state = const offset_of!(Exchange, float_state),
@@ -147,8 +162,11 @@ pub fn run(start: &Machine, program: &[u8]) -> (Machine, Option<Signal>) {
     // SAFETY: an exchange holds only integers.
     let mut exchange: Exchange = unsafe { zeroed() };
     (exchange.general, exchange.rflags) = (start.general, start.rflags);
+    exchange.has_avx = is_x86_feature_detected!("avx").into();
+    exchange.upper_halves = start.vectors.map(|[.., low, high]| [low, high]);
     let state = &mut exchange.float_state;
-    (state.x87, state.mxcsr, state.vectors) = (start.x87.map(|word| word as u16), start.mxcsr as u32, start.vectors);
+    (state.x87, state.mxcsr, state.stack) = (start.x87.map(|word| word as u16), start.mxcsr as u32, start.stack);
+    state.vectors = start.vectors.map(|[low, high, ..]| [low, high]);
     // SAFETY: the lock gives this thread the pages and the stack, which is removed again before the lock is released.
     // Nothing else in a Linux process uses `gs`.
     let data = unsafe {
@@ -170,7 +188,11 @@ pub fn run(start: &Machine, program: &[u8]) -> (Machine, Option<Signal>) {
         pc: exchange.pc - u64::from(has_finished),
         general: exchange.general,
         rflags: exchange.rflags & !RESUME_FLAG,
-        vectors: exchange.float_state.vectors,
+        vectors: std::array::from_fn(|number| {
+            let ([a, b], [c, d]) = (exchange.float_state.vectors[number], exchange.upper_halves[number]);
+            [a, b, c, d]
+        }),
+        stack: exchange.float_state.stack.map(|[significand, head]| [significand, head & 0xffff]),
         mxcsr: exchange.float_state.mxcsr.into(),
         x87: [control, status & 0x7f7f, in_use & 0xff],
         data,

@@ -23,10 +23,12 @@ pub struct Machine {
     pub pc: u64,
     pub general: [u64; 16],
     pub rflags: u64,
-    pub vectors: [[u64; 2]; 16],
+    pub vectors: [[u64; 4]; 16],
     pub mxcsr: u64,
     /// The control word, the status word without its summary bits, and the registers in use.
     pub x87: [u64; 3],
+    /// From the top down.
+    pub stack: [[u64; 2]; 8],
     pub data: Vec<u8>,
 }
 
@@ -62,13 +64,14 @@ impl Machine {
 
     fn parts(&self) -> impl Iterator<Item = (&'static str, usize, u64)> {
         let data = self.data.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)).collect();
-        let groups: [(_, Vec<u64>); 7] = [
+        let groups: [(_, Vec<u64>); 8] = [
             ("pc", vec![self.pc]),
             ("register", self.general.into()),
             ("rflags", vec![self.rflags]),
-            ("vector half", self.vectors.concat()),
+            ("vector word", self.vectors.concat()),
             ("mxcsr", vec![self.mxcsr]),
             ("x87 word", self.x87.into()),
+            ("x87 stack word", self.stack.concat()),
             ("data word", data),
         ];
         groups
@@ -90,8 +93,9 @@ impl Machine {
             pc: registers.pc,
             general: std::array::from_fn(|number| word(Slot(number as u8))),
             rflags: pushed_flags(registers.clone()),
-            vectors: std::array::from_fn(|number| reg::xmm(number).map(word)),
-            mxcsr: word(reg::MXCSR) | word(reg::MXCSR_FLAGS),
+            vectors: std::array::from_fn(|number| reg::ymm(number).map(word)),
+            mxcsr: word(reg::MXCSR) | word(reg::MXCSR_FLAGS) | word(reg::MXCSR_OTHER_FLAGS),
+            stack: std::array::from_fn(|number| reg::st(number).map(word)),
             x87: X87_SLOTS.map(word),
             data: memory.read(DATA, self.data.len()).unwrap().as_concrete().unwrap().to_vec(),
         };
@@ -110,7 +114,8 @@ impl Machine {
             (reg::MXCSR_FLAGS, self.mxcsr & 0x3f),
         ];
         ((0..).map(Slot).zip(self.general))
-            .chain((0..16).flat_map(reg::xmm).zip(self.vectors.concat()))
+            .chain((0..16).flat_map(reg::ymm).zip(self.vectors.concat()))
+            .chain((0..8).flat_map(reg::st).zip(self.stack.concat()))
             .chain(Slot::FLAGS_OPERANDS.into_iter().zip(flags))
             .chain(X87_SLOTS.into_iter().zip(self.x87))
             .chain(others)

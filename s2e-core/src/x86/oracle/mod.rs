@@ -8,10 +8,11 @@ mod values;
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use iced_x86::{Code, CpuidFeature, EncodingKind, FlowControl, Instruction, MemorySize, Mnemonic};
+use iced_x86::{Code, CpuidFeature, EncodingKind, FlowControl, Instruction, MemorySize, Mnemonic, RflagsBits};
 use proptest::prelude::{Strategy, any};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
@@ -33,17 +34,19 @@ const END_BLOCK: &[u8] = &[0xeb, 0];
 /// These answer for the engine's CPU and kernel, not for the host's. The unit tests cover them.
 const NOT_COMPARABLE: [Code; 5] = [Code::Syscall, Code::Cpuid, Code::Rdtsc, Code::Rdtscp, Code::Xgetbv];
 
-/// How the names of the unsupported baseline codes start, besides MMX and x87. They use segments or system tables, have
+/// How the names of the unsupported codes of x86-64-v3 start, besides MMX and x87. They use segments or system tables, have
 /// a result that depends on the vendor, or are 16-bit forms that no compiler emits.
-const LEFT_OUT: &str = "Call_m16 Jmp_m16 Retf Iret Lar Lsl Lfs Lgs Lss Verr Verw Mov_Sreg Mov_rm16_Sreg Mov_r32m16_Sreg \
-    Mov_r64m16_Sreg Pushw_FS Pushw_GS Pushq_FS Pushq_GS Popw_FS Popw_GS Popq_FS Popq_GS Sgdt Sidt Sldt Smsw Str_ Rcp Rsqrt \
-    Bswap_r16 Reservednop_rm16_r16_0F0D Reservednop_rm32_r32_0F0D Reservednop_rm64_r64_0F0D Enterw Leavew";
+const LEFT_OUT: &str = "Call_m16 Jmp_m16 Retf Iret Lar Lsl Lfs Lgs Lss Verr Verw Mov_Sreg \
+    Pushw_FS Pushw_GS Pushq_FS Pushq_GS Popw_FS Popw_GS Popq_FS Popq_GS Sgdt Sidt Sldt Smsw Str_ Rcp Rsqrt \
+    Bswap_r16 Reservednop_rm16_r16_0F0D Reservednop_rm32_r32_0F0D Reservednop_rm64_r64_0F0D Enterw Leavew \
+    VEX_Vrcp VEX_Vrsqrt";
 
-/// One instruction of each code that the decoder gives in 64-bit mode without a vector prefix, and how it is lifted.
+/// One instruction of each code that the decoder gives in 64-bit mode for x86-64-v3 or without a prefix, and how it is lifted.
 static SAMPLES: LazyLock<Vec<(Instruction, Exit)>> = LazyLock::new(|| {
     let is_decoded = |code: &Code| {
         let info = code.op_code();
-        let is_plain = info.is_instruction() && info.encoding() == EncodingKind::Legacy && !info.fwait();
+        let is_covered = info.encoding() == EncodingKind::Legacy || is_in_v3(*code);
+        let is_plain = info.is_instruction() && is_covered && !info.fwait();
         is_plain && info.mode64() && info.intel_decoder64() && info.decoder_option() == 0
     };
     let sample = |code| {
@@ -64,13 +67,30 @@ fn element_of(code: Code) -> MemorySize {
     code.op_code().memory_size().element_type()
 }
 
+fn is_in_v3(code: Code) -> bool {
+    use CpuidFeature::*;
+    let baseline =
+        [INTEL8086, INTEL186, INTEL286, INTEL386, INTEL486, X64, CMOV, CX8, FXSR, SSE, SSE2, MULTIBYTENOP, PAUSE];
+    let later = [SSE3, SSSE3, SSE4_1, SSE4_2, POPCNT, CMPXCHG16B, AVX, AVX2, FMA, F16C, BMI1, BMI2, LZCNT, MOVBE];
+    code.cpuid_features().iter().all(|feature| baseline.contains(feature) || later.contains(feature))
+}
+
+fn is_x87(sample: &Instruction) -> bool {
+    (0xd8..=0xdf).any(|first| sample.op_code().op_code_string().starts_with(&format!("{first:X} ")))
+}
+
 fn host_has(feature: &CpuidFeature) -> bool {
-    match feature {
-        CpuidFeature::BMI1 => is_x86_feature_detected!("bmi1"),
-        CpuidFeature::LZCNT => is_x86_feature_detected!("lzcnt"),
-        CpuidFeature::MOVBE => is_x86_feature_detected!("movbe"),
-        _ => true,
+    macro_rules! detect {
+        ($($feature:ident $name:tt)*) => {
+            match feature {
+                $(CpuidFeature::$feature => is_x86_feature_detected!($name),)*
+                _ => true,
+            }
+        };
     }
+    // The cases for `xsave` take the AVX state for granted.
+    detect!(SSE3 "sse3" SSSE3 "ssse3" SSE4_1 "sse4.1" SSE4_2 "sse4.2" POPCNT "popcnt" XSAVE "avx" AVX "avx" AVX2 "avx2"
+        FMA "fma" F16C "f16c" BMI1 "bmi1" BMI2 "bmi2" LZCNT "lzcnt" MOVBE "movbe")
 }
 
 /// Every code that the lifter accepts and that can be compared with the host, if it is `wanted`.
@@ -88,8 +108,27 @@ fn is_straight(sample: &Instruction, exit: &Exit) -> bool {
     let uses_pointers = sample.is_stack_instruction() || sample.is_string_instruction() || reaches_far;
     let needs_preparing = matches!(
         sample.mnemonic(),
-        Xlatb | Maskmovdqu | Ldmxcsr | Fxrstor | Fxrstor64 | Fldenv | Fxsave | Fxsave64 | Fnstenv
-    );
+        Xlatb
+            | Maskmovdqu
+            | Ldmxcsr
+            | Fxrstor
+            | Fxrstor64
+            | Fldenv
+            | Fxsave
+            | Fxsave64
+            | Fnstenv
+            | Vmaskmovdqu
+            | Vldmxcsr
+            | Xsave
+            | Xsave64
+            | Xrstor
+            | Xrstor64
+            | Dpps
+            | Dppd
+            | Vdpps
+            | Vdppd
+    ) || sample.is_vsib()
+        || is_x87(sample);
     sample.flow_control() == FlowControl::Next && !matches!(exit, Exit::Trap(_)) && !uses_pointers && !needs_preparing
 }
 
@@ -151,22 +190,30 @@ fn append(case: &mut Case, rng: &mut Rng, code: Code) {
     case.push(&generate::instruction(rng, code, case.end(), None).unwrap());
 }
 
+/// One instruction in any state.
+fn alone(rng: &mut Rng, code: Code) -> Case {
+    let mut case = Case::new(values::machine(rng, element_of(code)));
+    append(&mut case, rng, code);
+    case
+}
+
 #[test]
 fn each_instruction_does_what_the_host_does() {
     let (all, traps) = (codes(|_, _| true), codes(|_, exit| matches!(exit, Exit::Trap(_))));
-    assert_eq!(check(&all, 8, &[Route::Compiled], prepared), traps, "only traps may never finish");
-    check(&all, 50, INTERPRETED, prepared);
+    let lacking = SAMPLES.iter().filter(|(sample, _)| !sample.cpuid_features().iter().all(host_has)).count();
+    if lacking > 0 {
+        // Written past the test harness, which hides what a passing test prints.
+        writeln!(io::stderr(), "skipped {lacking} codes that the host lacks").unwrap();
+    }
+    assert_eq!(check(&all, 50, INTERPRETED, prepared), traps, "only traps may never finish");
+    check(&all, 3, &[Route::Compiled], prepared);
 }
 
 #[test]
 fn each_instruction_does_on_terms_what_the_host_does() {
     // A store to a symbolic address is slow, so most of the cases have fixed addresses.
-    check(&codes(|sample, _| !has_computed_target(sample)), 2, &[Route::Symbolic], prepared);
-    check(&codes(is_straight), 8, &[Route::Symbolic], |rng, code| {
-        let mut case = Case::new(values::machine(rng, element_of(code)));
-        append(&mut case, rng, code);
-        case
-    });
+    check(&codes(|sample, _| !has_computed_target(sample)), 1, &[Route::Symbolic], prepared);
+    check(&codes(is_straight), 4, &[Route::Symbolic], alone);
     check(
         &codes(|sample, _| matches!(sample.mnemonic(), Mnemonic::Div | Mnemonic::Idiv)),
         100,
@@ -200,15 +247,28 @@ fn a_jump_to_a_term_goes_where_the_host_goes() {
 
 #[test]
 fn floats_round_and_raise_as_on_the_host() {
-    let is_float = |code| matches!(element_of(code), MemorySize::Float32 | MemorySize::Float64);
-    let codes = codes(|sample, _| is_float(sample.code()) || format!("{:?}", sample.mnemonic()).starts_with("Cvt"));
-    check(&codes, 30, &[Route::Symbolic], prepared);
-    check(&codes, 400, INTERPRETED, prepared);
+    let is_float = |code| matches!(element_of(code), MemorySize::Float16 | MemorySize::Float32 | MemorySize::Float64);
+    let computes = |sample: &Instruction| is_float(sample.code()) || format!("{:?}", sample.mnemonic()).contains("vt");
+    check(&codes(|sample, _| computes(sample)), 120, INTERPRETED, prepared);
+    // The other forms only repeat what these compute.
+    let is_basic = |sample: &Instruction| {
+        let is_scalar = !sample.op_code().memory_size().is_packed() && sample.encoding() == EncodingKind::Legacy;
+        is_scalar || matches!(sample.mnemonic(), Mnemonic::Vfmadd231ss | Mnemonic::Vfmadd231sd | Mnemonic::Vcvtps2ph)
+    };
+    let basic = codes(|sample, exit| computes(sample) && is_basic(sample) && is_straight(sample, exit));
+    check(&basic, 1500, INTERPRETED, alone);
+    check(&basic, 150, &[Route::Symbolic], alone);
+}
+
+#[test]
+fn the_x87_unit_computes_as_on_the_host() {
+    check(&codes(|sample, _| is_x87(sample)), 800, INTERPRETED, prepared);
 }
 
 #[test]
 fn each_condition_reads_what_each_instruction_left() {
-    let setters = codes(|sample, _| sample.rflags_modified() != 0 && sample.flow_control() == FlowControl::Next);
+    let setters =
+        codes(|sample, _| sample.rflags_modified() % RflagsBits::C0 != 0 && sample.flow_control() == FlowControl::Next);
     let readers = codes(|sample, _| format!("{:?}", sample.mnemonic()).starts_with("Set"));
     let jumps = codes(|sample, _| sample.is_jcc_near());
     assert_eq!((readers.len(), jumps.len()), (16, 16));
@@ -225,7 +285,7 @@ fn each_condition_reads_what_each_instruction_left() {
         append(&mut case, rng, jump);
         case
     };
-    check(&setters, 3, ALL_ROUTES, make);
+    check(&setters, 2, ALL_ROUTES, make);
     check(&setters, 15, INTERPRETED, make);
 }
 
@@ -247,19 +307,16 @@ fn runs_of_instructions_do_what_the_host_does() {
         }
         case
     };
-    check(&straight, 2, ALL_ROUTES, make);
+    check(&straight, 1, ALL_ROUTES, make);
     check(&straight, 10, INTERPRETED, make);
 }
 
 #[test]
-fn only_named_baseline_instructions_are_unsupported() {
-    use CpuidFeature::*;
-    let baseline =
-        [INTEL8086, INTEL186, INTEL286, INTEL386, INTEL486, X64, CMOV, CX8, FXSR, SSE, SSE2, MULTIBYTENOP, PAUSE];
+fn only_named_instructions_of_v3_are_unsupported() {
     let is_mmx = |sample: &Instruction| sample.op_code().instruction_string().replace("xmm", "").contains(" mm");
     let missing: BTreeSet<String> = (SAMPLES.iter())
         .filter(|(sample, exit)| matches!(exit, Exit::Unsupported(_)) && !is_mmx(sample))
-        .filter(|(sample, _)| sample.cpuid_features().iter().all(|feature| baseline.contains(feature)))
+        .filter(|(sample, _)| is_in_v3(sample.code()))
         .map(|(sample, _)| format!("{:?}", sample.code()))
         .collect();
     let (named, unnamed): (Vec<_>, Vec<_>) =

@@ -1,14 +1,13 @@
 //! The operations that round their result: on the host where it is sure to agree, and otherwise in software.
 
-use rustc_apfloat::ieee::{Double, Quad, Single};
-use rustc_apfloat::{Float, FloatConvert, Round, Status, StatusAnd};
-
-use super::{Computed, Control, DENORMAL, DIVIDE_BY_ZERO, FloatOp, Format, INEXACT, INVALID, rounding};
+use super::real::{Real, Rounding};
+use super::{Computed, Control, DENORMAL, DIVIDE_BY_ZERO, FloatOp, Format, INEXACT, INVALID};
 use crate::expr::{mask, signed};
 
 #[inline(always)]
 pub(super) fn apply(op: FloatOp, format: Format, a: u64, b: u64, control: Control) -> Computed {
-    let quick = if control.rounding() == Round::NearestTiesToEven { on_host(op, format, a, b) } else { None };
+    let has_halves = format == Format::Half || op == FloatOp::Convert(Format::Half);
+    let quick = if control.rounding() == Rounding::Nearest && !has_halves { on_host(op, format, a, b) } else { None };
     quick.unwrap_or_else(|| in_software(op, format, a, b, control))
 }
 
@@ -57,21 +56,32 @@ fn is_product(product: f64, x: f64, y: f64) -> bool {
 fn in_software(op: FloatOp, format: Format, a: u64, b: u64, control: Control) -> Computed {
     let result_format = op.result_format(format);
     if let FloatOp::FromInteger(bits) = op {
-        return rounding::to_format(Quad::from_i128(signed(a, bits.into()).into()).value, result_format, control);
+        return result_format.round(Real::of_integer(signed(a, bits.into())), control);
     }
-    if let Some(nan) = [a, b].into_iter().find(|&value| format.is_nan(value)) {
-        let is_invalid = format.is_signalling(a) || format.is_signalling(b);
-        return (quieted(nan, format, result_format), INVALID * u64::from(is_invalid));
+    if let Some(nan) = first_nan(&[a, b], format, result_format) {
+        return nan;
     }
-    let StatusAnd { status, value } = round_to_odd(op, widen(format, a), widen(format, b), control.rounding());
-    if status.contains(Status::INVALID_OP) {
-        return (result_format.sign() | result_format.quiet_nan(), INVALID);
-    }
-    let (result, raised) = rounding::to_format(value, result_format, control);
-    if status.contains(Status::DIV_BY_ZERO) {
+    let (x, y) = (format.decode(a), format.decode(b));
+    let result = match op {
+        FloatOp::Add | FloatOp::Sub => x.add(y.negated_if(op == FloatOp::Sub), control.rounding()),
+        FloatOp::Mul => x.multiply(y),
+        FloatOp::Div => x.divide(y),
+        FloatOp::Sqrt => x.square_root(),
+        _ => Some(x),
+    };
+    let Some(result) = result else { return (result_format.indefinite(), INVALID) };
+    let (result, raised) = result_format.round(result, control);
+    if op == FloatOp::Div && x.is_ordinary() && y.is_zero() {
         return (result, DIVIDE_BY_ZERO);
     }
-    (result, raised | (DENORMAL * u64::from(format.is_denormal(a) || format.is_denormal(b))))
+    let has_denormal = format != Format::Half && (format.is_denormal(a) || format.is_denormal(b));
+    (result, raised | (DENORMAL * u64::from(has_denormal)))
+}
+
+/// The result of an operation, if an operand is a NaN.
+pub(super) fn first_nan(operands: &[u64], from: Format, to: Format) -> Option<Computed> {
+    let nan = operands.iter().find(|&&value| from.is_nan(value))?;
+    Some((quieted(*nan, from, to), INVALID * u64::from(operands.iter().any(|&value| from.is_signalling(value)))))
 }
 
 /// A quiet NaN with the sign of `nan`, and as much of its payload as fits.
@@ -80,43 +90,30 @@ fn quieted(nan: u64, from: Format, to: Format) -> u64 {
     nan >> (from.bits() - 1) << (to.bits() - 1) | to.quiet_nan() | payload
 }
 
-fn widen(format: Format, value: u64) -> Quad {
-    match format {
-        Format::Single => Single::from_bits(value.into()).convert(&mut false).value,
-        Format::Double => Double::from_bits(value.into()).convert(&mut false).value,
+#[inline]
+fn whole(value: f64, mode: Rounding) -> f64 {
+    match mode {
+        Rounding::TowardZero => value.trunc(),
+        Rounding::Down => value.floor(),
+        Rounding::Up => value.ceil(),
+        Rounding::Nearest => value.round_ties_even(),
     }
 }
 
-/// The result with range and precision to spare, cut off and made odd if that lost anything. Rounding it again then
-/// gives what rounding the exact result would.
-fn round_to_odd(op: FloatOp, x: Quad, y: Quad, mode: Round) -> StatusAnd<Quad> {
-    let compute = |mode| match op {
-        FloatOp::Add => x.add_r(y, mode),
-        FloatOp::Sub => x.sub_r(y, mode),
-        FloatOp::Mul => x.mul_r(y, mode),
-        FloatOp::Div => x.div_r(y, mode),
-        FloatOp::Sqrt => square_root(x),
-        _ => Status::OK.and(x),
-    };
-    match compute(Round::TowardZero) {
-        // The sign of a sum of zero depends on the mode.
-        cut if cut.value.is_zero() => compute(mode),
-        cut if cut.status.contains(Status::INEXACT) => cut.map(|value| Quad::from_bits(value.to_bits() | 1)),
-        exact => exact,
-    }
+pub(super) fn to_whole(op: FloatOp, format: Format, value: u64, mode: Rounding) -> Computed {
+    first_nan(&[value], format, format).unwrap_or_else(|| {
+        let rounded = format.round_from_host(whole(format.to_host(value), mode));
+        (rounded, INEXACT * u64::from(rounded != value && op == FloatOp::RoundToWhole))
+    })
 }
 
-/// The root of a value that was a double, cut off after 63 bits.
-fn square_root(x: Quad) -> StatusAnd<Quad> {
-    if x.is_zero() || x.is_pos_infinity() {
-        return Status::OK.and(x);
+/// What does not fit becomes the smallest integer.
+#[inline]
+pub(super) fn to_integer(value: f64, bits: u32, mode: Rounding) -> Computed {
+    let (rounded, smallest) = (whole(value, mode), 1u64 << (bits - 1));
+    if (-(smallest as f64)..smallest as f64).contains(&rounded) {
+        (rounded as i64 as u64 & mask(bits), INEXACT * u64::from(rounded != value))
+    } else {
+        (smallest, INVALID)
     }
-    if x.is_negative() {
-        return Status::INVALID_OP.and(Quad::NAN);
-    }
-    let half_scale = (125 - x.ilogb()).div_euclid(2);
-    let square = x.scalbn(2 * half_scale).to_u128(128).value;
-    let root = square.isqrt();
-    let status = if root * root == square { Status::OK } else { Status::INEXACT };
-    status.and(Quad::from_u128(root).value.scalbn(-half_scale))
 }

@@ -3,15 +3,20 @@
 //! An operation takes one or two values, and a control word laid out as `mxcsr`.
 
 mod arithmetic;
+mod extended;
 mod format;
+mod fused;
+mod number;
 mod order;
-mod rounding;
+mod real;
+mod terms;
 
+pub(crate) use extended::{Encoding, Extended, ExtendedOp, INDEFINITE};
 pub(crate) use format::Format;
+pub(crate) use fused::{Fused, Negated};
 pub(crate) use order::Predicate;
 
-use rustc_apfloat::Round;
-
+use self::real::Rounding;
 use crate::expr::Term;
 
 /// An operation on values of one [`Format`].
@@ -33,8 +38,14 @@ pub(crate) enum FloatOp {
     Order {
         quiet: bool,
     },
-    /// To the other format.
-    Convert,
+    /// To another format.
+    Convert(Format),
+    /// To a whole number in the same format.
+    RoundToWhole,
+    /// As `RoundToWhole`, but never inexact.
+    RoundToWholeQuietly,
+    /// Rounds the significand and the head that [`Fused`] gave.
+    Finish,
     /// From a signed integer of this many bits.
     FromInteger(u8),
     /// To a signed integer of this many bits, by the rounding mode.
@@ -53,6 +64,8 @@ const INEXACT: u64 = 1 << 5;
 /// Above the six exceptions: the bit that says that one of them is not masked.
 pub(crate) const TRAPS_BIT: u32 = 6;
 
+const FLUSH_TO_ZERO: u64 = 1 << 15;
+
 /// A value, and the exceptions that computing it raised.
 type Computed = (u64, u64);
 
@@ -69,13 +82,12 @@ impl Control {
         !self.0 >> 7 & 0x3f
     }
 
-    fn rounding(self) -> Round {
-        use Round::*;
-        [NearestTiesToEven, TowardNegative, TowardPositive, TowardZero][(self.0 >> 13 & 3) as usize]
+    fn rounding(self) -> Rounding {
+        Rounding::encoded_as(self.0 >> 13)
     }
 
     fn flushes_to_zero(self) -> bool {
-        self.0 & 1 << 15 != 0
+        self.0 & FLUSH_TO_ZERO != 0
     }
 }
 
@@ -101,28 +113,44 @@ impl FloatOp {
     }
 
     fn result_format(self, format: Format) -> Format {
-        if self == Self::Convert { format.other() } else { format }
+        if let Self::Convert(to) = self { to } else { format }
+    }
+
+    /// Whether denormal operands count as zero, and the control word as it applies. Halves are never flushed.
+    #[inline(always)]
+    fn modes(self, format: Format, control: u64) -> (bool, Control) {
+        let has_floats = format != Format::Half && !matches!(self, Self::FromInteger(_) | Self::Finish);
+        let control = Control(if self == Self::Convert(Format::Half) { control & !FLUSH_TO_ZERO } else { control });
+        (has_floats && control.denormals_are_zero(), control)
     }
 
     /// The result, and the exceptions with [`TRAPS_BIT`].
     #[inline(always)]
     pub(super) fn apply(self, format: Format, [a, b, control]: [u64; 3]) -> Computed {
-        let control = Control(control);
-        let is_flushed = control.denormals_are_zero() && !matches!(self, Self::FromInteger(_));
+        let (is_flushed, control) = self.modes(format, control);
         let [a, b] = [a, b].map(|value| if is_flushed { format.flush(value) } else { value });
         let (value, raised) = match self {
             _ if self.is_ordering() => order::apply(self, format, a, b),
-            Self::RoundToInteger(bits) => rounding::to_integer(format.to_host(a), bits.into(), control.rounding()),
-            Self::TruncateToInteger(bits) => rounding::to_integer(format.to_host(a), bits.into(), Round::TowardZero),
+            Self::RoundToInteger(bits) => arithmetic::to_integer(format.to_host(a), bits.into(), control.rounding()),
+            Self::TruncateToInteger(bits) => {
+                arithmetic::to_integer(format.to_host(a), bits.into(), Rounding::TowardZero)
+            }
+            Self::RoundToWhole | Self::RoundToWholeQuietly => arithmetic::to_whole(self, format, a, control.rounding()),
+            Self::Finish => fused::finish(format, a, b, control),
             _ => arithmetic::apply(self, format, a, b, control),
         };
         (value, raised | u64::from(raised & control.unmasked() != 0) << TRAPS_BIT)
     }
 
-    /// As [`Self::apply`], for the operations that only order their operands.
+    /// As [`Self::apply`], on terms.
     pub(super) fn lower(self, format: Format, [a, b, control]: &[Term; 3]) -> Option<(Term, Term)> {
-        let control = Control(control.as_constant().filter(|_| self.is_ordering())?);
-        let (value, raised) = order::lower(self, format, a, b, control);
+        let (is_flushed, control) = self.modes(format, control.as_constant()?);
+        let [a, b] = &[a, b].map(|value| if is_flushed { format.flush_term(value) } else { value.clone() });
+        let (value, raised) = if self.is_ordering() {
+            order::lower(self, format, a, b)
+        } else {
+            terms::lower(self, format, a, b, control)?
+        };
         let raised = raised.zero_extend(TRAPS_BIT);
         Some((value, Term::concat(&(&raised & control.unmasked()).not_equals(0), &raised)))
     }

@@ -1,25 +1,27 @@
 //! The operations that only order two floats. They need no rounding, and so are simple as terms too.
 
-use super::{Computed, Control, DENORMAL, FloatOp, Format, INVALID};
+use super::{Computed, DENORMAL, FloatOp, Format, INVALID};
 use crate::expr::{Term, mask};
 use crate::ir::intrinsic::join;
 
 /// As in the immediate of `cmpps`: 0 is equal, 1 less, 2 less or equal, 3 unordered, and 4 to 7 are their opposites.
+/// Adding 8 turns the answer for unordered values, and adding 16 turns whether a quiet NaN is invalid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Predicate(pub u8);
 
 impl Predicate {
     /// Whether it holds for values that are less, equal, greater and unordered.
     fn truth_table(self) -> [bool; 4] {
-        let relation = self.0 % 4;
-        [matches!(relation, 1 | 2), matches!(relation, 0 | 2), false, relation == 3].map(|holds| holds != (self.0 >= 4))
+        let (relation, is_opposite, is_turned) = (self.0 % 4, self.0 & 4 != 0, self.0 & 8 != 0);
+        [matches!(relation, 1 | 2), matches!(relation, 0 | 2), false, (relation == 3) != is_turned]
+            .map(|holds| holds != is_opposite)
     }
 }
 
 /// Whether even a quiet NaN is an invalid operand.
 fn rejects_every_nan(op: FloatOp) -> bool {
     match op {
-        FloatOp::Compare(predicate) => matches!(predicate.0 % 4, 1 | 2),
+        FloatOp::Compare(predicate) => matches!(predicate.0 % 4, 1 | 2) != (predicate.0 >= 16),
         FloatOp::Order { quiet } => !quiet,
         _ => true,
     }
@@ -45,17 +47,13 @@ pub(super) fn apply(op: FloatOp, format: Format, a: u64, b: u64) -> Computed {
 }
 
 /// The result, and the two lowest exceptions.
-pub(super) fn lower(op: FloatOp, format: Format, a: &Term, b: &Term, control: Control) -> (Term, Term) {
-    let magnitude = |value: &Term| value & mask(format.bits() - 1);
-    let is_denormal = |value: &Term| (magnitude(value) - 1).ult(format.smallest_normal() - 1);
-    let is_nan = |value: &Term| magnitude(value).ugt(format.infinity());
-    let is_signalling = |value: &Term| is_nan(value) & magnitude(value).ult(format.quiet_nan());
+pub(super) fn lower(op: FloatOp, format: Format, a: &Term, b: &Term) -> (Term, Term) {
+    let magnitude = |value: &Term| format.magnitude_term(value);
+    let either = |class: fn(Format, &Term) -> Term| class(format, a) | class(format, b);
     // Numbers are ordered as these integers are, and both zeros have the same.
     let rank = |value: &Term| Term::ite(&value.slt(0), &-magnitude(value), &magnitude(value));
 
-    let flush = |value: &Term| Term::ite(&is_denormal(value), &(value & format.sign()), value);
-    let [a, b] = &[a, b].map(|value| if control.denormals_are_zero() { flush(value) } else { value.clone() });
-    let unordered = is_nan(a) | is_nan(b);
+    let unordered = either(Format::is_nan_term);
     let (x, y) = (rank(a), rank(b));
     let [less, equal, greater] = [x.slt(&y), x.equals(&y), x.sgt(&y)];
     let value = match op {
@@ -68,7 +66,7 @@ pub(super) fn lower(op: FloatOp, format: Format, a: &Term, b: &Term, control: Co
         }
         _ => join([less | &unordered, equal | &unordered, unordered.clone()]),
     };
-    let invalid = if rejects_every_nan(op) { unordered.clone() } else { is_signalling(a) | is_signalling(b) };
-    let denormal = !unordered & (is_denormal(a) | is_denormal(b)) & u64::from(!control.denormals_are_zero());
+    let invalid = if rejects_every_nan(op) { unordered.clone() } else { either(Format::is_signalling_term) };
+    let denormal = !unordered & either(Format::is_denormal_term);
     (value, join([invalid, denormal]))
 }
