@@ -1,5 +1,6 @@
 //! The execution graph of a job, which is a tree: equal nodes are never merged.
 
+use std::collections::BTreeMap;
 use std::ops::{Deref, Index, Range};
 use std::sync::LazyLock;
 
@@ -30,6 +31,19 @@ pub enum Status {
     Loop,
     /// A limit or a module kept it from being evaluated.
     Refused,
+}
+
+impl Status {
+    const ALL: [Self; 8] = [
+        Self::Waiting,
+        Self::Evaluated,
+        Self::Exit,
+        Self::Crash,
+        Self::Stopped,
+        Self::Deadlock,
+        Self::Loop,
+        Self::Refused,
+    ];
 }
 
 /// A node of the [`Graph`].
@@ -77,11 +91,15 @@ impl Deref for KeptFacts {
     }
 }
 
-/// Appends to a table that has an entry for each node.
+/// Sets an entry of a table that has one for each node, or appends it if the id is the next.
 ///
 /// Each move of a large table has to touch new pages, which costs more than all else that the runner does. Room that
 /// is never touched costs nothing, so such a table grows sixteenfold if it can.
-pub(crate) fn append<T>(table: &mut Vec<T>, entry: T) {
+pub(crate) fn put<T>(table: &mut Vec<T>, id: NodeId, entry: T) {
+    if let Some(old) = table.get_mut(id) {
+        *old = entry;
+        return;
+    }
     if table.len() == table.capacity() && table.len() >= 1024 {
         _ = table.try_reserve(15 * table.len());
     }
@@ -92,6 +110,8 @@ pub(crate) fn append<T>(table: &mut Vec<T>, entry: T) {
 #[derive(Debug, Default)]
 pub struct Graph {
     pub(crate) nodes: Vec<Node>,
+    /// By status, the nodes whose ids have gone to others. That happens only in a job in which nothing looks back.
+    replaced: [u64; Status::ALL.len()],
     height: u32,
     width: u32,
 }
@@ -139,26 +159,41 @@ impl Graph {
         path
     }
 
-    /// Adds the children of `parent`, or roots.
-    pub(crate) fn grow(&mut self, parent: Option<NodeId>, born: impl Iterator<Item = Born>) -> Range<NodeId> {
+    /// How many nodes were made.
+    pub(crate) fn size(&self) -> u64 {
+        self.nodes.len() as u64 + self.replaced.iter().sum::<u64>()
+    }
+
+    /// How many of those have each status.
+    pub(crate) fn statuses(&self) -> BTreeMap<Status, u64> {
+        let mut counts = self.replaced;
+        self.nodes.iter().for_each(|node| counts[node.status as usize] += 1);
+        Status::ALL
+            .into_iter()
+            .map(|status| (status, counts[status as usize]))
+            .filter(|&(_, count)| count > 0)
+            .collect()
+    }
+
+    /// Adds the children of `parent`, or roots, and takes their facts.
+    pub(crate) fn grow(&mut self, parent: Option<NodeId>, born: &mut [Born]) {
         let first = self.nodes.len();
         let height = parent.map_or(0, |parent| self[parent].height + 1);
         let mut inherited = parent.map(|parent| self[parent].width);
-        for Born { status, facts } in born {
+        for &mut Born { id, status, ref mut facts } in born {
             self.width += u32::from(inherited.is_none());
             self.height = self.height.max(height);
-            let width = inherited.take().unwrap_or(self.width);
+            let (width, facts) = (inherited.take().unwrap_or(self.width), KeptFacts(facts.0.take()));
             let (children, rank, weight, is_sliced, is_goal) = Default::default();
-            append(
-                &mut self.nodes,
-                Node { parent, children, height, width, rank, weight, status, is_sliced, is_goal, facts: facts.into() },
-            );
+            let node = Node { parent, children, height, width, rank, weight, status, is_sliced, is_goal, facts };
+            if let Some(old) = self.nodes.get(id) {
+                self.replaced[old.status as usize] += 1;
+            }
+            put(&mut self.nodes, id, node);
         }
-        let children = first..self.nodes.len();
         if let Some(parent) = parent {
-            self.nodes[parent].children = children.clone();
+            self.nodes[parent].children = first..self.nodes.len();
         }
-        children
     }
 
     /// Keeps the path from the root to this node.

@@ -1,5 +1,6 @@
 //! The `sew` command on programs. The real CPU and GraphViz judge what it writes.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
@@ -159,6 +160,53 @@ fn a_job_finds_what_the_same_run_finds() {
     assert_eq!(shell.tests(), plain.tests());
 }
 
+const COUNTING: &str = "int count = 0; for (int i = 0; i < n; i++) if (in[i] == 7) count++; return count;";
+
+#[test]
+fn a_job_that_keeps_no_graph_has_the_results_of_one_that_does() {
+    let model = reading(&format!("if (in[0] == 1) *(int *)0 = 0; if (in[0] == 2) pause(); {COUNTING}"));
+    let machine = "serializer += GraphVizStatemachineSerializer { }";
+    for main in [
+        "queue: [ policy = COVERAGE ]",
+        "queue: [ policy = DFS ] limit: [ node = 30 ]",
+        "queue: [ policy = RFS ] limit: [ height = 6  width = 12 ]",
+    ] {
+        let [lean, whole] = ["", "serializer += GraphVizExecutionGraphSerializer { }"].map(|graph| {
+            let shell = Shell::new();
+            shell.job(&model, "sym#stdin = 5", &format!("main {{ {main} }} {machine} {graph}")).exits(0);
+            let keys = ["steps", "nodes", "nodes_kept", "height", "width", "statuses", "stopped_by", "incomplete"];
+            (keys.map(|key| shell.summary()[key].clone()), shell.tests(), shell.read("s2e-last/statemachine.gv"))
+        });
+        assert!(!lean.1.is_empty());
+        assert_eq!(lean, whole, "{main}");
+    }
+}
+
+#[test]
+fn several_workers_find_each_path_once_and_obey_the_limits() {
+    let shell = Shell::new();
+    let model = reading(COUNTING);
+    let job = |core: &str| {
+        let content = format!("sep {{ core: [ workers = 2 {core} ] }} main {{ detector: [ loop#trivial = false ] }}");
+        assert!(!shell.job(&model, "sym#stdin = 6", &content).exits(0).text().contains("warning"));
+        shell.summary()
+    };
+    let summary = job("max#paths = 5");
+    assert_eq!((shell.tests().len(), &summary["stopped_by"]), (5, &json!("path_limit")));
+
+    fs::write(shell.path("s2e-last/stop.sew"), "").unwrap();
+    let summary = job("");
+    assert_eq!((&summary["stopped_by"], &summary["complete"]), (&json!("irq"), &json!(false)));
+    fs::remove_file(shell.path("s2e-last/stop.sew")).unwrap();
+
+    let summary = job("");
+    assert_eq!((&summary["job"], &summary["stopped_by"], summary.get("nodes")), (&json!("job1"), &Value::Null, None));
+    assert_eq!(shell.json("s2e-last/run.json")["config"]["workers"], 2);
+    let sevens = |test: &Value| bytes(&test["stdin"]).iter().map(|&byte| byte == 7).collect::<Vec<_>>();
+    assert_eq!((shell.tests().len(), shell.tests().iter().map(sevens).collect::<BTreeSet<_>>().len()), (64, 64));
+    shell.assert_proved(&["0", "1", "2", "3", "4", "5", "6"]);
+}
+
 #[test]
 fn a_job_names_its_plugins() {
     let (shell, model) = (Shell::new(), reading("char *volatile p = malloc(4); p[in[0] & 4] = 1; return 0;"));
@@ -216,7 +264,13 @@ fn mistakes_give_status_2_and_nothing_is_written() {
         ("", "main { limit: [ stp = 1 ] }", "w.sew:2:17"),
         ("", "fam += HitOrJumpModule { trace: [ symbol = mian ] }", "mian"),
         ("", "fam += HitOrJumpModule { trace: [ output = env ] }", "a goal in a program is"),
-        ("", "sep { core: [ workers = 2 ] }", "one worker"),
+        ("", "sep { core: [ workers = 2 ] } main { limit: [ height = 9 ] }", "the limit `height` needs the whole"),
+        ("", "sep { core: [ workers = 2 ] } main { queue: [ policy = RFS ] }", "a random `policy` needs"),
+        ("", "sep { core: [ workers = 2 ] } fam += StateTransitionCoverageModule { }", "this module needs"),
+        ("", "serializer += GraphVizStatemachineSerializer { vfs: [ file = '../model' ] }", "would destroy a model"),
+        ("", "stream: [ stdout = file::'tests.jsonl' ]", "would destroy the results"),
+        ("", "stream: [ stderr = file::'../w.sew' ]", "would destroy the workflow"),
+        ("", "stream: [ stdout = file::'statemachine.gv' ] fam += GraphVizStatemachineSerializer { }", "written twice"),
         ("", "sep { core: [ plugins = 'nothing' ] }", "no built-in plugin"),
         ("stdin = 'nothing'", "", "cannot read"),
         ("args = '@@'", "", "nothing to stand for"),

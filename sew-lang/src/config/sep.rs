@@ -44,7 +44,7 @@ settings! {
     plugins: Vec<PluginSpec>,
     /// For a program: whether to write `ExecutionTracer.dat`.
     trace: bool,
-    /// For a program: the number of worker processes.
+    /// For a program: the most threads that explore at once. With several, the job has no graph.
     workers: u64,
     /// How much a job prints.
     verbosity: Verbosity,

@@ -50,6 +50,12 @@ pub trait Model: Sized + 'static {
         false
     }
 
+    /// Whether it needs the nodes that are done with. A model may say no if it has no [fingerprints](Self::fingerprint),
+    /// and if [`finish`](Self::finish) reads only the goals. A job whose modules agree then keeps only the open nodes.
+    fn looks_back(&self) -> bool {
+        true
+    }
+
     /// The roots of the graph, usually one. Their evaluation is the first step, so it does the initialisation.
     fn start(&mut self, setup: &Setup) -> Result<Vec<Successor<Self>>, Error>;
 

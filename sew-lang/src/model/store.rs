@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use super::{Description, Facts, Goal, GoalId, Model, Next, Report, Setup, StateId, Statemachine, Stepped, Successor};
+use super::{Description, Goal, GoalId, Model, Next, Report, Setup, StateId, Statemachine, Stepped, Successor};
 use crate::error::Error;
-use crate::graph::{Graph, NodeId, Status, append};
+use crate::graph::{Graph, KeptFacts, NodeId, Status, put};
 
-/// A new node. They get the next ids, in order.
+/// A new node. They get the next ids, in order, unless some were [forgotten](Space::forget).
 pub(crate) struct Born {
+    pub id: NodeId,
     pub status: Status,
-    pub facts: Facts,
+    pub facts: KeptFacts,
 }
 
 /// A [`Model`] together with its states and records.
@@ -18,6 +19,7 @@ pub(crate) trait Space {
     fn goal(&mut self, goal: &Goal) -> Result<GoalId, String>;
     fn goal_states(&self, goal: GoalId) -> Option<Vec<StateId>>;
     fn siblings_look_alike(&self) -> bool;
+    fn looks_back(&self) -> bool;
     fn start(&mut self, setup: &Setup, born: &mut Vec<Born>) -> Result<(), Error>;
     fn step(&mut self, node: NodeId, born: &mut Vec<Born>) -> Result<Stepped<()>, Error>;
     fn fingerprint(&self, node: NodeId) -> Option<u64>;
@@ -28,6 +30,8 @@ pub(crate) trait Space {
     fn is_open(&self, node: NodeId) -> bool;
     /// Gives up the node's state, if it still has one.
     fn leave(&mut self, node: NodeId, is_goal: bool) -> Result<(), Error>;
+    /// Lets a later node have the id of this one, which has no state.
+    fn forget(&mut self, node: NodeId);
     fn finish(&mut self, graph: &Graph, folder: &Path) -> Result<Report, Error>;
 }
 
@@ -35,12 +39,13 @@ pub(crate) struct Store<M: Model> {
     model: M,
     states: Vec<Option<M::State>>,
     records: Vec<M::Record>,
+    forgotten: Vec<NodeId>,
     children: Vec<Successor<M>>,
 }
 
 impl<M: Model> Store<M> {
     pub fn new(model: M) -> Self {
-        Self { model, states: Vec::new(), records: Vec::new(), children: Vec::new() }
+        Self { model, states: Vec::new(), records: Vec::new(), forgotten: Vec::new(), children: Vec::new() }
     }
 
     fn adopt(&mut self, born: &mut Vec<Born>) {
@@ -49,9 +54,10 @@ impl<M: Model> Store<M> {
                 Next::Open(state) => (Some(state), Status::Waiting),
                 Next::End(status) => (None, status),
             };
-            append(&mut self.states, state);
-            append(&mut self.records, record);
-            born.push(Born { status, facts });
+            let id = self.forgotten.pop().unwrap_or(self.states.len());
+            put(&mut self.states, id, state);
+            put(&mut self.records, id, record);
+            born.push(Born { id, status, facts: facts.into() });
         }
     }
 }
@@ -71,6 +77,10 @@ impl<M: Model> Space for Store<M> {
 
     fn siblings_look_alike(&self) -> bool {
         self.model.siblings_look_alike()
+    }
+
+    fn looks_back(&self) -> bool {
+        self.model.looks_back()
     }
 
     fn start(&mut self, setup: &Setup, born: &mut Vec<Born>) -> Result<(), Error> {
@@ -115,6 +125,10 @@ impl<M: Model> Space for Store<M> {
 
     fn leave(&mut self, node: NodeId, is_goal: bool) -> Result<(), Error> {
         self.states[node].take().map_or(Ok(()), |state| self.model.leave(state, &mut self.records[node], is_goal))
+    }
+
+    fn forget(&mut self, node: NodeId) {
+        self.forgotten.push(node);
     }
 
     fn finish(&mut self, graph: &Graph, folder: &Path) -> Result<Report, Error> {

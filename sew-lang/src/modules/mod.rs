@@ -52,6 +52,12 @@ pub trait Module {
         true
     }
 
+    /// Whether it reads the [graph](Exploration::graph) or keeps the id of a node. If neither any module nor the model
+    /// does, the job forgets the nodes that it is done with, and gives their ids to new ones.
+    fn looks_back(&self) -> bool {
+        true
+    }
+
     /// Checks its settings against the model, and says what it needs from it. This comes before any job starts.
     fn check(&mut self, _check: &mut Check) {}
 

@@ -4,11 +4,12 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use s2e_core::Program;
-use s2e_core::run::{Run, RunConfig, RunError, Stdin};
+use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Run, RunConfig, RunError, Stdin, Summary};
 
 use crate::config::{Job, Project, Sep, Uri};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::error::Error;
+use crate::model::Report;
 use crate::streams::{Places, connect, create};
 
 /// A limit on steps promises an end, which a path that never forks again would break. This is several seconds.
@@ -30,10 +31,7 @@ impl Launch {
         sep: &Sep,
         places: &Places,
         diagnostics: &mut Diagnostics,
-    ) -> Result<Self, Error> {
-        if sep.workers.is_some_and(|workers| workers > 1) {
-            return Err(Error::Other("`workers` is above 1, and this version explores with one worker only".into()));
-        }
+    ) -> Self {
         // A bare name would be looked up in `PATH`.
         let program = if path.components().count() > 1 { path.into() } else { Path::new(".").join(path).into() };
         let mut config = RunConfig { program, ..project.run.clone().unwrap_or_default() };
@@ -68,11 +66,7 @@ impl Launch {
         if let Some(Stdin::File(path)) = &mut config.stdin {
             *path = places.source.join(path.path()).into();
         }
-        Ok(Self { config, stream })
-    }
-
-    pub fn uses_default_input(&self) -> bool {
-        self.stream.is_none() && self.config.uses_default_input()
+        Self { config, stream }
     }
 
     /// Loads the program, and finds whatever would keep the run from starting.
@@ -98,5 +92,32 @@ impl Launch {
             config.stdin = Some(Stdin::File(copy.into()));
         }
         Ok(s2e_plugins::assemble(config)?)
+    }
+
+    /// What the run adds to the report and the summary of its job.
+    pub fn report(&self, summary: &Summary, folder: &Path) -> Result<Report, Error> {
+        let mut report = Report::default();
+        if self.stream.is_none() && self.config.uses_default_input() {
+            report.notes.push(format!("no input was given, so `sym#stdin` is {DEFAULT_SYMBOLIC_STDIN}"));
+        }
+        let outcomes: Vec<_> = summary.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
+        report.notes.push(match outcomes.len() {
+            1..=6 => format!("tests: {} ({})", summary.paths, outcomes.join(", ")),
+            _ => format!("tests: {}", summary.paths),
+        });
+        report
+            .notes
+            .extend(summary.crashes.iter().map(|crash| format!("crash: {} in test {}", crash.signal, crash.test)));
+        report.notes.extend(summary.found.map(|test| format!("found: s2e show {} {test}", folder.display())));
+        let gaps: Vec<_> = summary.incomplete.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
+        report.notes.push(if summary.complete {
+            "complete".into()
+        } else {
+            format!("incomplete: {}", gaps.join(", "))
+        });
+        if let serde_json::Value::Object(keys) = serde_json::to_value(summary).map_err(Error::writing(folder))? {
+            report.summary = keys;
+        }
+        Ok(report)
     }
 }

@@ -13,7 +13,7 @@ pub(crate) use launch::Launch;
 use record::{Before, Record, Scribe};
 use s2e_core::explore::{Child, System};
 use s2e_core::linux::Machine;
-use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Recorder, RunError};
+use s2e_core::run::{Recorder, RunError};
 use s2e_core::{Engine, FinishedPath, Location, Outcome, Program, State, StopReason};
 
 use crate::error::Error;
@@ -102,6 +102,11 @@ impl ProgramModel {
     }
 }
 
+/// What `stopped_by` says when the engine ends a job.
+pub(crate) fn word_for(reason: StopReason) -> String {
+    if reason == StopReason::MemoryLimit { "memory".into() } else { reason.to_string().replace(' ', "_") }
+}
+
 impl Model for ProgramModel {
     type State = Open;
     type Record = Record;
@@ -125,6 +130,10 @@ impl Model for ProgramModel {
 
     fn siblings_look_alike(&self) -> bool {
         true
+    }
+
+    fn looks_back(&self) -> bool {
+        false
     }
 
     fn start(&mut self, setup: &Setup) -> Result<Vec<Successor<Self>>, Error> {
@@ -180,11 +189,7 @@ impl Model for ProgramModel {
                 record: Record::default(),
             });
         }
-        Ok(match self.run().0.stop_reason() {
-            None => Stepped::Done,
-            Some(StopReason::MemoryLimit) => Stepped::Halt("memory".into()),
-            Some(reason) => Stepped::Halt(reason.to_string().replace(' ', "_")),
-        })
+        Ok(self.run().0.stop_reason().map_or(Stepped::Done, |reason| Stepped::Halt(word_for(reason))))
     }
 
     /// Each fork adds a condition, so no node repeats another. A loop that does not fork is found within its step.
@@ -220,31 +225,10 @@ impl Model for ProgramModel {
         summary.found = summary.found.or(graph.ids().filter(|&id| graph[id].is_goal).find_map(|id| records[id].test));
         recorder.finish(&summary)?;
 
-        let mut report = Report::default();
-        if engine.plugin_searcher().is_some() {
-            report.warnings.push("a plugin supplies a searcher, and the job's `queue` was used instead".into());
-        }
-        if self.launch.uses_default_input() {
-            report.notes.push(format!("no input was given, so `sym#stdin` is {DEFAULT_SYMBOLIC_STDIN}"));
-        }
-        let outcomes: Vec<_> = summary.outcomes.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect();
-        report.notes.push(match outcomes.len() {
-            1..=6 => format!("tests: {} ({})", summary.paths, outcomes.join(", ")),
-            _ => format!("tests: {}", summary.paths),
-        });
-        report
-            .notes
-            .extend(summary.crashes.iter().map(|crash| format!("crash: {} in test {}", crash.signal, crash.test)));
-        report.notes.extend(summary.found.map(|test| format!("found: s2e show {} {test}", folder.display())));
-        let gaps: Vec<_> = summary.incomplete.iter().map(|(reason, count)| format!("{count} {reason}")).collect();
-        report.notes.push(if summary.complete {
-            "complete".into()
-        } else {
-            format!("incomplete: {}", gaps.join(", "))
-        });
-        if let serde_json::Value::Object(keys) = serde_json::to_value(&summary).map_err(Error::writing(folder))? {
-            report.summary = keys;
-        }
+        let warning =
+            engine.plugin_searcher().map(|_| "a plugin supplies a searcher, and the job's `queue` was used instead");
+        let mut report = self.launch.report(&summary, folder)?;
+        report.warnings.extend(warning.map(str::to_owned));
         Ok(report)
     }
 }

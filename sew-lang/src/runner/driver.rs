@@ -16,6 +16,8 @@ pub(super) struct Driver<'a> {
     pub main: &'a Main,
     pub loops: &'a mut Loops,
     pub debug: DebugLevel,
+    /// Whether nothing will ask about a node once it is done with.
+    pub forgets: bool,
     pub tally: Tally,
 }
 
@@ -86,6 +88,10 @@ impl Driver<'_> {
             }
         };
         self.job.graph.nodes[id].status = status;
+        if self.forgets {
+            self.job.space.leave(id, false)?;
+            self.job.space.forget(id);
+        }
         if self.debug >= DebugLevel::Low {
             self.job.trace_always(format_args!("node {id} is not evaluated: {cause}"))?;
         }
@@ -97,7 +103,7 @@ impl Driver<'_> {
         let first = |limits: &[(&'static str, Option<u64>, u64)]| {
             limits.iter().find(|(_, most, count)| most.is_some_and(|most| *count > most)).map(|&(name, ..)| name)
         };
-        let nodes = self.job.graph.nodes.len() as u64;
+        let nodes = self.job.graph.size();
         let of_job =
             first(&[("step", limit.step, next_step), ("eval", limit.eval, next_step), ("node", limit.node, nodes)]);
         let of_branch =
@@ -113,25 +119,30 @@ impl Driver<'_> {
 
     fn adopt(&mut self, id: NodeId, is_whole: bool, children: &mut Children) -> Result<(), Error> {
         let detects_deadlock = self.main.detector.deadlock;
-        let born = self.tally.born.drain(..).map(|born| match born.status {
-            Status::Deadlock if !detects_deadlock => Born { status: Status::Stopped, ..born },
-            _ => born,
-        });
-        let new = self.job.graph.grow(Some(id), born);
-        let is_deadlock = new.is_empty() && is_whole && detects_deadlock;
+        for born in self.tally.born.iter_mut().filter(|born| born.status == Status::Deadlock && !detects_deadlock) {
+            born.status = Status::Stopped;
+        }
+        self.job.graph.grow(Some(id), &mut self.tally.born);
+        let is_deadlock = self.tally.born.is_empty() && is_whole && detects_deadlock;
         self.job.graph.nodes[id].status = if is_deadlock { Status::Deadlock } else { Status::Evaluated };
         self.trace(id)?;
         self.modules.call(Some(Stage::Postfilter), &mut self.job, (), |module, job| module.postfilter(job, id))?;
 
-        let (job, order) = (&self.job, self.main.queue.order);
-        children.extend(new.filter(|&child| job.graph[child].status == Status::Waiting).map(|state| {
-            let weight = if order == Order::Coverage {
-                (!job.space.is_promising(state)).into()
-            } else {
-                job.graph[state].weight.into()
-            };
-            Child::Open { state, weight }
-        }));
+        let (job, order) = (&mut self.job, self.main.queue.order);
+        for Born { id: state, status, .. } in self.tally.born.drain(..) {
+            if status == Status::Waiting {
+                let weight = match order {
+                    Order::Coverage => (!job.space.is_promising(state)).into(),
+                    _ => job.graph[state].weight.into(),
+                };
+                children.push(Child::Open { state, weight });
+            } else if self.forgets {
+                job.space.forget(state);
+            }
+        }
+        if self.forgets {
+            job.space.forget(id);
+        }
         // The explorer's depth-first search goes on with the last child.
         if order == Order::Dfs {
             children.reverse();

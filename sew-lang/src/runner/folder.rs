@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::summary;
 use crate::config::{Project, Workflow};
@@ -12,7 +12,10 @@ use crate::error::Error;
 /// Says that the results in a folder are a job's, which the next run of it may replace.
 const MARKER: &str = ".sew";
 /// What the engine writes for a program, and refuses to find there already.
-const RESULTS: [&str; 5] = [summary::FILE, "run.json", "tests.jsonl", "corpus", "crashes"];
+pub(super) const RESULTS: [&str; 7] =
+    [summary::FILE, "run.json", "tests.jsonl", "corpus", "crashes", "checkpoint", TRACE];
+/// Several workers each write theirs into a numbered folder.
+const TRACE: &str = "ExecutionTracer.dat";
 
 /// The root of the workspace. It is relative to the working folder, unless only the workflow's own has the model.
 pub(super) fn root(workflow: &Workflow, diagnostics: &mut Diagnostics) -> PathBuf {
@@ -41,6 +44,17 @@ pub(super) fn tidy(path: &Path) -> PathBuf {
     path.components().collect()
 }
 
+/// The absolute path without `..`, for comparing paths that may not exist yet. It does not follow links.
+pub(super) fn flatten(path: &Path) -> PathBuf {
+    let mut flat = PathBuf::new();
+    for component in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        if component != Component::ParentDir || !flat.pop() {
+            flat.push(component);
+        }
+    }
+    flat
+}
+
 /// Fails if the folder holds results that no job wrote.
 pub(super) fn check(folder: &Path) -> Result<(), Error> {
     match RESULTS.iter().find(|name| folder.join(name).symlink_metadata().is_ok()) {
@@ -55,8 +69,11 @@ pub(super) fn check(folder: &Path) -> Result<(), Error> {
 /// Makes the folder, and removes the results of an earlier run of a job.
 pub(super) fn claim(folder: &Path) -> Result<(), Error> {
     check(folder)?;
+    let numbered = (0..).map(|number: u32| folder.join(number.to_string()));
+    let is_ours = folder.join(MARKER).exists();
+    let traces: Vec<_> = numbered.take_while(|it| is_ours && it.is_dir()).map(|it| it.join(TRACE)).collect();
     fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(MARKER), "")).map_err(Error::writing(folder))?;
-    for path in RESULTS.map(|name| folder.join(name)) {
+    for path in RESULTS.map(|name| folder.join(name)).into_iter().chain(traces) {
         match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::writing(&path)(error)),
             _ => {}

@@ -1,6 +1,5 @@
 //! Runs one job through its four stages.
 
-use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -13,7 +12,7 @@ use super::driver::{Driver, Tally};
 use super::loops::Loops;
 use super::plan::Task;
 use super::stages::Modules;
-use super::summary::{self, Summary, figures};
+use super::summary::{Summary, figures};
 use super::{folder, queue};
 use crate::config::{DebugLevel, Order, Stage, Uri, Verbosity};
 use crate::error::Error;
@@ -22,7 +21,7 @@ use crate::model::{Needs, Report, Setup, Space};
 use crate::modules::{Exploration, Marks};
 use crate::streams::Pool;
 
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+pub(super) const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 const MEMORY_INTERVAL: Duration = Duration::from_millis(20);
 /// Modules are told that the queue is empty when only long evaluations have run for this many turns, since those may
 /// never end.
@@ -52,6 +51,8 @@ impl<'a> Running<'a> {
         let mut random = fastrand::Rng::with_seed(task.sep.seed.unwrap_or(0));
         let searcher = queue::searcher(main.queue, &mut random);
         let Session { space, graph, loops, .. } = session;
+        let debug = task.debug_level();
+        let forgets = !self.is_continued && debug == DebugLevel::Zero && !space.looks_back() && !modules.look_back();
         let (places, pool, marks) = (&task.places, self.pool, Marks::default());
         let job = Exploration {
             space: &mut **space,
@@ -64,7 +65,7 @@ impl<'a> Running<'a> {
             marks,
             is_tracing: false,
         };
-        let mut driver = Driver { job, modules, main, loops, debug: task.debug_level(), tally: Tally::default() };
+        let mut driver = Driver { job, modules, main, loops, debug, forgets, tally: Tally::default() };
 
         driver.modules.call(Some(Stage::Preprocess), &mut driver.job, (), |module, job| module.preprocess(job))?;
         if task.missing_guide().is_some() {
@@ -81,8 +82,8 @@ impl<'a> Running<'a> {
         let setup = Setup { folder: &self.task.places.folder, needs: session.needs, interrupt: self.interrupt };
         let mut born = Vec::new();
         session.space.start(&setup, &mut born)?;
-        let roots = session.graph.grow(None, born.into_iter());
-        Ok(roots.filter(|&root| session.space.is_open(root)).collect())
+        session.graph.grow(None, &mut born);
+        Ok(session.graph.ids().filter(|&root| session.space.is_open(root)).collect())
     }
 
     fn explore(&self, explorer: &mut Explorer<Driver>) -> Result<(), Error> {
@@ -131,36 +132,37 @@ impl<'a> Running<'a> {
         let (summary, notes) = self.save(driver, report)?;
 
         let mut lines = figures(driver, |log| &log.result);
-        lines.extend(notes.into_iter().chain(summary.findings()));
-        if summary.stopped_by.as_deref() == Some("irq") {
-            lines.push(format!("remove {} before the next run", self.task.stop_file().display()));
-        }
-        lines.push(format!("results: {}", self.task.places.folder.display()));
-        self.print(&self.task.stdout(), Verbosity::Minimum, &lines)?;
-        let warnings: Vec<_> = summary.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
-        self.print(&self.task.stderr(), Verbosity::Silent, &warnings)?;
+        lines.extend(notes);
+        self.close(lines, &summary)?;
         if driver.debug > DebugLevel::Zero || driver.modules.is_traced() {
             self.pool.write(&self.task.places.resolve(&Uri::Trace, ""), true, |_| Ok(()))?;
         }
         written.map(|()| summary)
     }
 
+    /// Prints the closing report, which begins with `lines`, and the warnings.
+    pub fn close(&self, mut lines: Vec<String>, summary: &Summary) -> Result<(), Error> {
+        lines.extend(summary.findings());
+        if summary.stopped_by.as_deref() == Some("irq") {
+            lines.push(format!("remove {} before the next run", self.task.stop_file().display()));
+        }
+        lines.push(format!("results: {}", self.task.places.folder.display()));
+        self.print(&self.task.stdout(), Verbosity::Minimum, &lines)?;
+        let warnings: Vec<_> = summary.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
+        self.print(&self.task.stderr(), Verbosity::Silent, &warnings)
+    }
+
     /// Writes the summary. Returns it, and the notes for the console.
     fn save(&self, driver: &Driver, mut report: Report) -> Result<(Summary, Vec<String>), Error> {
         driver.modules.report(&driver.job, &mut report);
         let notes = std::mem::take(&mut report.notes);
-        let unsupported = self.task.job.unsupported.iter().map(|worker| worker.name.clone()).collect();
-        let summary = Summary::new(driver, unsupported, report);
-        let path = self.task.places.folder.join(summary::FILE);
-        let text = serde_json::to_string_pretty(&summary).map_err(Error::writing(&path))?;
-        // Someone may be reading the one from the last `save`.
-        let draft = path.with_extension("json.new");
-        fs::write(&draft, text + "\n").and_then(|()| fs::rename(&draft, &path)).map_err(Error::writing(&path))?;
+        let summary = Summary::new(self.task, driver, report);
+        summary.write(&self.task.places.folder)?;
         Ok((summary, notes))
     }
 
     /// Prints lines if the job is at least this verbose. The log file, if there is one, gets them in any case.
-    fn print(&self, stream: &Uri, least: Verbosity, lines: &[String]) -> Result<(), Error> {
+    pub fn print(&self, stream: &Uri, least: Verbosity, lines: &[String]) -> Result<(), Error> {
         let (sep, places) = (&self.task.sep, &self.task.places);
         let stream = (sep.verbosity.unwrap_or_default() >= least).then_some(stream);
         let log = sep.log_file.as_ref().map(|_| places.resolve(&Uri::Log, "")).filter(|log| Some(log) != stream);

@@ -32,6 +32,7 @@ pub(super) fn model(
     let (path, origin) = (folder::model_path(&task.places.source, project), || project.origin.clone());
     let failure = match read_unless_elf(&path) {
         Ok(Some(source)) => {
+            warn_of_program_keys(task, diagnostics);
             if project.run.is_some() || task.job.streams.stdin.as_ref().is_some_and(|uri| *uri != Uri::Stdin) {
                 diagnostics.push(Diagnostic::warning(origin(), "this is no program, so its inputs have no effect"));
             }
@@ -40,7 +41,7 @@ pub(super) fn model(
         Ok(None) if is_continued => "the graph of a program cannot be continued: give the next job a `project`".into(),
         Ok(None) => {
             let launch = Launch::new(&path, project, task.job, &task.sep, &task.places, diagnostics);
-            match launch.and_then(ProgramModel::new) {
+            match ProgramModel::new(launch) {
                 Ok(model) => return Some(Loaded::new(model)),
                 Err(error) => error.to_string(),
             }
@@ -49,6 +50,24 @@ pub(super) fn model(
     };
     diagnostics.push(Diagnostic::error(origin(), failure));
     None
+}
+
+pub(super) fn is_program(task: &Task, project: &Project) -> bool {
+    matches!(read_unless_elf(&folder::model_path(&task.places.source, project)), Ok(None))
+}
+
+fn warn_of_program_keys(task: &Task, diagnostics: &mut Diagnostics) {
+    let keys = [
+        ("max#paths", task.sep.max_paths.is_some()),
+        ("max#instructions", task.sep.max_instructions.is_some()),
+        ("plugins", task.sep.plugins.is_some()),
+        ("trace", task.sep.trace == Some(true)),
+        ("workers", task.workers() > 1),
+    ];
+    for (key, _) in keys.into_iter().filter(|&(_, is_given)| is_given) {
+        let message = format!("`{key}` has no effect on this job, whose model is no program");
+        diagnostics.push(Diagnostic::warning(task.job.origin.clone(), message));
+    }
 }
 
 fn read_unless_elf(path: &Path) -> io::Result<Option<Source>> {

@@ -9,6 +9,7 @@ mod plan;
 mod queue;
 mod stages;
 mod summary;
+mod workers;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use crate::config::{DebugLevel, Project, Uri, Workflow};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::error::Error;
 use crate::model::Needs;
+use crate::program::Launch;
 use crate::streams::Pool;
 
 /// Twice what a main thread usually has, so that a job can do in parallel whatever it can do alone.
@@ -59,8 +61,12 @@ struct Shared<'a> {
     interrupt: Arc<AtomicBool>,
 }
 
-/// The model of a chain, and the modules of each of its jobs.
-type Prepared<'a> = (Session, Vec<Modules<'a>>);
+enum Prepared<'a> {
+    /// The model of a chain, and the modules of each of its jobs.
+    Graph(Box<Session>, Vec<Modules<'a>>),
+    /// The program of a job with several workers.
+    Workers(Box<Launch>),
+}
 
 impl<'a> Runner<'a> {
     /// Does all that `sew check` does: resolves names, loads the models and looks up the goals. It writes nothing.
@@ -116,6 +122,9 @@ impl<'a> Shared<'a> {
             return None;
         };
         let own = self.models.and_then(|models| models(project));
+        if own.is_none() && chain.len() == 1 && first.workers() > 1 && load::is_program(first, project) {
+            return workers::prepare(first, project, diagnostics).map(|launch| Prepared::Workers(launch.into()));
+        }
         let Loaded(mut space) = own.or_else(|| load::model(first, project, chain.len() > 1, diagnostics))?;
         let (mut needs, mut modules) = (Needs::default(), Vec::new());
         for task in chain.iter().map(|&index| &self.tasks[index]) {
@@ -124,7 +133,8 @@ impl<'a> Shared<'a> {
             needs.data |= task.debug_level() >= DebugLevel::High;
             modules.push(Modules::new(&task.job.modules, &mut *space, &mut needs, diagnostics));
         }
-        Some((Session { space, needs, graph: Default::default(), loops: Default::default() }, modules))
+        let session = Session { space, needs, graph: Default::default(), loops: Default::default() };
+        Some(Prepared::Graph(session.into(), modules))
     }
 
     fn run(&self, plan: &Plan, loaded: &mut FxHashMap<Vec<usize>, Prepared<'a>>) -> Result<Vec<Summary>, Error> {
@@ -150,16 +160,17 @@ impl<'a> Shared<'a> {
     fn run_chain(&self, chain: &[usize], prepared: Option<Prepared<'a>>) -> Result<Vec<Summary>, Error> {
         let mut diagnostics = Diagnostics::default();
         let prepared = prepared.or_else(|| self.prepare(chain, &mut diagnostics));
-        let (mut session, modules) = prepared.filter(|_| !diagnostics.has_errors()).ok_or(diagnostics)?;
-        let mut summaries = Vec::new();
-        for (position, modules) in modules.into_iter().enumerate() {
-            if self.interrupt.load(Ordering::Relaxed) {
-                break;
-            }
+        let prepared = prepared.filter(|_| !diagnostics.has_errors()).ok_or(diagnostics)?;
+        // An interrupt keeps the jobs from starting.
+        let jobs = (0..chain.len()).take_while(|_| !self.interrupt.load(Ordering::Relaxed)).map(|position| {
             let (task, is_continued) = (&self.tasks[chain[position]], position + 1 < chain.len());
-            let running = Running { task, pool: &self.pool, interrupt: &self.interrupt, is_continued };
-            summaries.push(running.run(&mut session, modules)?);
+            Running { task, pool: &self.pool, interrupt: &self.interrupt, is_continued }
+        });
+        match prepared {
+            Prepared::Graph(mut session, modules) => {
+                jobs.zip(modules).map(|(job, modules)| job.run(&mut session, modules)).collect()
+            }
+            Prepared::Workers(launch) => jobs.map(|job| workers::run(&job, &launch)).collect(),
         }
-        Ok(summaries)
     }
 }

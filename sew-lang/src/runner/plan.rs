@@ -33,6 +33,11 @@ impl Task<'_> {
         self.places.output.join(file.unwrap_or(Path::new("stop.sew")))
     }
 
+    pub fn workers(&self) -> usize {
+        let of_project = self.project.and_then(|project| project.run.as_ref()?.workers).map(usize::from);
+        self.sep.workers.map(|workers| workers as usize).or(of_project).unwrap_or(1)
+    }
+
     pub fn debug_level(&self) -> DebugLevel {
         self.sep.debug_level.unwrap_or_default().max(self.job.main.debug)
     }
@@ -93,15 +98,8 @@ pub(super) fn tasks<'a>(workflow: &'a Workflow, output: Option<&Path>, diagnosti
     if tasks.is_empty() {
         diagnostics.push(Diagnostic::error(workflow.origin.clone(), "this workflow has no job"));
     }
-    let mut documents = FxHashSet::default();
+    check_outputs(workflow, &tasks, diagnostics);
     for task in &tasks {
-        for (uri, origin) in task.documents() {
-            if let Uri::File(path) = uri
-                && !documents.insert(path.clone())
-            {
-                diagnostics.push(Diagnostic::error(origin.clone(), format!("{} is written twice", path.display())));
-            }
-        }
         if let Some(worker) = task.missing_guide() {
             let message = format!("this job will not explore: it has no limit, and only `{worker}` would end it");
             diagnostics
@@ -109,6 +107,29 @@ pub(super) fn tasks<'a>(workflow: &'a Workflow, output: Option<&Path>, diagnosti
         }
     }
     tasks
+}
+
+/// Reports the outputs that would destroy an input, a job's results or each other. Streams can share a file.
+fn check_outputs(workflow: &Workflow, tasks: &[Task], diagnostics: &mut Diagnostics) {
+    let own = workflow.origin.0.as_ref().map(|(source, _)| (source.path().to_owned(), "the workflow"));
+    let models = tasks.iter().filter_map(|task| Some(folder::model_path(&task.places.source, task.project?)));
+    let results = tasks.iter().flat_map(|task| folder::RESULTS.map(|name| task.places.folder.join(name)));
+    let precious = models.map(|path| (path, "a model")).chain(results.map(|path| (path, "the results of a job")));
+    let precious: FxHashMap<_, _> = precious.chain(own).map(|(path, what)| (folder::flatten(&path), what)).collect();
+
+    let streams = tasks.iter().flat_map(|task| [task.stdout(), task.stderr()].map(|uri| (uri, &task.job.origin, true)));
+    let documents = tasks.iter().flat_map(Task::documents).map(|(uri, origin)| (uri, origin, false));
+    let mut written = FxHashSet::default();
+    for (uri, origin, can_share) in streams.chain(documents) {
+        let Uri::File(path) = uri else { continue };
+        let mut refuse = |message| diagnostics.push(Diagnostic::error(origin.clone(), message));
+        let flat = folder::flatten(&path);
+        if let Some(what) = precious.get(&flat) {
+            refuse(format!("writing {} would destroy {what}", path.display()));
+        } else if !written.insert(flat) && !can_share {
+            refuse(format!("{} is written twice", path.display()));
+        }
+    }
 }
 
 /// The schedule, with indices of tasks for names.

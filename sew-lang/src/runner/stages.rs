@@ -41,6 +41,10 @@ impl<'a> Modules<'a> {
         Self { all, order }
     }
 
+    pub fn look_back(&self) -> bool {
+        self.all.iter().any(|(module, _)| module.looks_back())
+    }
+
     pub fn is_traced(&self) -> bool {
         self.all.iter().any(|(_, config)| config.debug > DebugLevel::Zero)
     }

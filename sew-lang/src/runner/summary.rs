@@ -1,24 +1,33 @@
 //! What came of a job: `summary.json`, and the lines that it prints.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
 
 use serde::Serialize;
 
 use super::driver::Driver;
+use super::plan::Task;
 use crate::config::Log;
+use crate::error::Error;
 use crate::graph::Status;
 use crate::model::Report;
 use crate::pattern::fill;
 
 pub(super) const FILE: &str = "summary.json";
+const GRAPH_KEYS: [&str; 8] =
+    ["steps", "nodes", "height", "width", "deadlocks", "trivial_loops", "nodes_kept", "statuses"];
 const FIGURES: &str = "%1% steps, %2% nodes, height %3%, width %4%";
 
 /// `summary.json`: what came of a job.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
     /// The job's id.
     pub job: String,
+    /// False for a job on several workers. The figures of the graph are then 0, and the file lacks them.
+    #[serde(skip)]
+    pub has_graph: bool,
     /// How many nodes it evaluated.
     pub steps: u64,
     /// How many nodes the graph has, those that were sliced away included.
@@ -47,29 +56,51 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn new(driver: &Driver, unsupported: Vec<String>, report: Report) -> Self {
-        let (job, graph) = (&driver.job, driver.job.graph());
-        let mut statuses = BTreeMap::new();
-        for node in &graph.nodes {
-            *statuses.entry(node.status).or_default() += 1;
-        }
-        let count = |status| statuses.get(&status).copied().unwrap_or(0);
-        let limit = driver.tally.limit.map(str::to_owned);
+    pub(super) fn without_graph(task: &Task, stopped_by: Option<String>, report: Report) -> Self {
         Self {
-            job: job.places.job.clone(),
+            job: task.places.job.clone(),
+            stopped_by,
+            unsupported: task.job.unsupported.iter().map(|worker| worker.name.clone()).collect(),
+            warnings: report.warnings,
+            more: report.summary,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn new(task: &Task, driver: &Driver, report: Report) -> Self {
+        let (job, graph) = (&driver.job, driver.job.graph());
+        let statuses = graph.statuses();
+        let count = |status| statuses.get(&status).copied().unwrap_or(0);
+        let stopped_by = job.marks.stop.clone().or(driver.tally.limit.map(str::to_owned));
+        Self {
+            has_graph: true,
             steps: job.steps,
-            nodes: graph.nodes.len() as u64,
+            nodes: graph.size(),
             height: graph.height(),
             width: graph.width(),
             deadlocks: count(Status::Deadlock),
             trivial_loops: count(Status::Loop),
-            stopped_by: job.marks.stop.clone().or(limit),
-            nodes_kept: graph.kept().count() as u64,
+            nodes_kept: graph.size() - graph.nodes.iter().filter(|node| node.is_sliced).count() as u64,
             statuses,
-            unsupported,
-            warnings: report.warnings,
-            more: report.summary,
+            ..Self::without_graph(task, stopped_by, report)
         }
+    }
+
+    pub(super) fn write(&self, folder: &Path) -> Result<(), Error> {
+        let path = folder.join(FILE);
+        let text = self.to_json().map_err(Error::writing(&path))?;
+        // Someone may be reading the one from the last `save`.
+        let draft = path.with_extension("json.new");
+        fs::write(&draft, text + "\n").and_then(|()| fs::rename(&draft, &path)).map_err(Error::writing(&path))
+    }
+
+    fn to_json(&self) -> serde_json::Result<String> {
+        if self.has_graph {
+            return serde_json::to_string_pretty(self);
+        }
+        let mut keys: serde_json::Map<_, _> = serde_json::from_value(serde_json::to_value(self)?)?;
+        keys.retain(|key, _| !GRAPH_KEYS.contains(&key.as_str()));
+        serde_json::to_string_pretty(&keys)
     }
 
     /// The lines of the closing report that follow the figures.
@@ -90,7 +121,7 @@ impl Summary {
 pub(super) fn figures(driver: &Driver, pattern: impl Fn(&Log) -> &Option<String>) -> Vec<String> {
     let graph = driver.job.graph();
     let words = pattern(&driver.main.log).as_deref().unwrap_or(FIGURES);
-    let main = fill(words, &[&driver.job.steps, &graph.nodes.len(), &graph.height(), &graph.width()]);
+    let main = fill(words, &[&driver.job.steps, &graph.size(), &graph.height(), &graph.width()]);
     let parts = std::iter::once(main).chain(driver.modules.progress(pattern));
     parts.map(|part| part.trim_matches([' ', ',', '\n', '\t']).to_owned()).filter(|part| !part.is_empty()).collect()
 }

@@ -52,6 +52,10 @@ impl Module for Writer {
         stage == self.stage
     }
 
+    fn looks_back(&self) -> bool {
+        self.file == GRAPH_FILE
+    }
+
     fn check(&mut self, check: &mut Check) {
         super::check_selectors(&self.style.settings.trace, check);
         if self.file == GRAPH_FILE {
