@@ -208,6 +208,40 @@ fn several_workers_find_each_path_once_and_obey_the_limits() {
 }
 
 #[test]
+fn a_job_has_the_inputs_of_varying_length_that_a_run_has() {
+    let (shell, plain, model) = (Shell::new(), Shell::new(), reading("return n + (getenv(\"K\")[0] == 'k');"));
+    let project = "sym#stdin = [1, 2]  sym#env = 'K:1'  sym#file = 'f:0..1'  sym#socket#pattern = 'a?'  sym#socket = 2";
+    shell.job(&model, project, "").exits(0);
+    plain
+        .run("--sym-stdin 1..2 --sym-env K:1 --sym-file f:0..1 --sym-socket-pattern a? --sym-socket 2", &model)
+        .exits(0);
+    for key in ["stdin", "symbolic_env", "symbolic", "sockets"] {
+        let [ours, theirs] = [&shell, &plain].map(|shell| shell.json("s2e-last/run.json")["config"][key].clone());
+        assert!(ours == theirs && !ours.is_null(), "{key}: {ours} and {theirs}");
+    }
+    assert_eq!(shell.outcomes(), ["1", "2", "3"].map(String::from).into());
+    assert_eq!(shell.outcomes(), plain.outcomes());
+}
+
+#[test]
+fn a_job_chooses_its_function_models() {
+    let shell = Shell::new();
+    let own = "int size(char *s) { int n = 0; while (s[n]) n++; return n; }";
+    for (function, core, paths) in [
+        ("strlen", "", 2),
+        ("strlen", "models = false", 9),
+        ("strlen", "no#model = [puts, strlen]", 9),
+        ("size", "", 9),
+        ("size", "models = false  model = 'strlen=size'", 2),
+    ] {
+        let main = format!("char in[9]; int main(void) {{ read(0, in, 8); return {function}(in) == 5; }}");
+        shell.job(program(&format!("{own}{main}")), "sym#stdin = 8", &format!("sep {{ core: [ {core} ] }}")).exits(0);
+        assert_eq!(shell.tests().len(), paths, "{function} with {core}");
+        shell.assert_proved(&["0", "1"]);
+    }
+}
+
+#[test]
 fn a_job_names_its_plugins() {
     let (shell, model) = (Shell::new(), reading("char *volatile p = malloc(4); p[in[0] & 4] = 1; return 0;"));
     for _ in 0..2 {
@@ -272,6 +306,11 @@ fn mistakes_give_status_2_and_nothing_is_written() {
         ("", "stream: [ stderr = file::'../w.sew' ]", "would destroy the workflow"),
         ("", "stream: [ stdout = file::'statemachine.gv' ] fam += GraphVizStatemachineSerializer { }", "written twice"),
         ("", "sep { core: [ plugins = 'nothing' ] }", "no built-in plugin"),
+        ("", "sep { core: [ no#model = strlne ] }", "no model called `strlne`"),
+        ("", "sep { core: [ model = strlen ] }", "NAME=PLACE"),
+        ("", "sep { core: [ model = 'strlen=0x7777777' ] }", "0x7777777"),
+        ("sym#stdin = [3, 2]", "", "MIN no more than MAX"),
+        ("sysroot = 'nowhere'", "", "nowhere"),
         ("stdin = 'nothing'", "", "cannot read"),
         ("args = '@@'", "", "nothing to stand for"),
         ("source = 'nowhere'", "", "cannot read the model"),

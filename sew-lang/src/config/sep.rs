@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use s2e_core::Location;
 use s2e_core::run::PluginSpec;
 
 macro_rules! settings {
@@ -40,6 +41,10 @@ settings! {
     solver_timeout: Duration,
     /// For a program: whether function models stand in for libc's code.
     models: bool,
+    /// For a program: the functions for which they do not.
+    models_off: Vec<String>,
+    /// For a program: models, each with a function that the user says it describes.
+    bound_models: Vec<(String, Location)>,
     /// For a program: plugins, besides the default ones.
     plugins: Vec<PluginSpec>,
     /// For a program: whether to write `ExecutionTracer.dat`.

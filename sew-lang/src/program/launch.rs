@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::path::Path;
 
-use s2e_core::Program;
 use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Run, RunConfig, RunError, Stdin, Summary};
+use s2e_core::{Location, Program};
 
 use crate::config::{Job, Project, Sep, Uri};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -44,6 +44,10 @@ impl Launch {
             limits.timeout.is_none() && limit.step.or(limit.eval).or(limit.node).or(limit.height).is_some();
         let bound = needs_bound.then_some(MOST_INSTRUCTIONS_UNDER_A_LIMIT);
         limits.max_instructions = sep.max_instructions.or(limits.max_instructions).or(bound);
+        config.models.all_off = sep.models.map_or(config.models.all_off, |are_on| !are_on);
+        config.models.off.extend(sep.models_off.iter().flatten().cloned());
+        config.models.bound.extend(sep.bound_models.iter().flatten().cloned());
+        config.sysroot = config.sysroot.map(|folder| places.source.join(folder.path()).into());
         config.trace = sep.trace.unwrap_or(config.trace);
         config.plugins.extend(sep.plugins.iter().flatten().cloned());
         for plugin in config.plugins.iter_mut().filter(|plugin| plugin.name.contains(['/', '.'])) {
@@ -74,7 +78,17 @@ impl Launch {
         let program = self.config.load_program()?;
         s2e_plugins::plugins_of(&self.config).map_err(s2e_core::Error::from)?;
         self.config.executor(&program)?;
+        for (_, location) in &self.config.models.bound {
+            self.locate(location, &program)?;
+        }
         Ok(program)
+    }
+
+    /// A place of the workflow's as the engine takes it, if `program` can have it.
+    pub fn locate(&self, location: &Location, program: &Program) -> Result<Location, s2e_core::Error> {
+        let location = self.config.base.map_or_else(|| location.clone(), |base| location.rebased(base, program));
+        program.check(&location)?;
+        Ok(location)
     }
 
     pub fn start(&self, folder: &Path) -> Result<Run, Error> {

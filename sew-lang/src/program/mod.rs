@@ -119,12 +119,8 @@ impl Model for ProgramModel {
         let (Goal::Location(text) | Goal::State(text)) = goal else {
             return Err("a goal in a program is a `symbol`, an `address` or a `line`".into());
         };
-        let mut location = text.parse::<Location>().map_err(|error| error.to_string())?;
-        if let Some(base) = self.launch.config.base {
-            location = location.rebased(base, &self.program);
-        }
-        self.program.check(&location).map_err(|error| error.to_string())?;
-        self.goals.push(location);
+        let location = text.parse::<Location>().map_err(|error| error.to_string())?;
+        self.goals.push(self.launch.locate(&location, &self.program).map_err(|error| error.to_string())?);
         Ok(self.goals.len() as GoalId - 1)
     }
 

@@ -31,6 +31,11 @@ fn run(section: &Section) -> RunConfig {
     let mut run = RunConfig { stdin: stdin(section), symbolic: symbolic(section), ..RunConfig::default() };
     run.args = section.all::<Arguments>("args").into_iter().flat_map(|arguments| arguments.0).collect();
     run.env = section.all::<Vec<Variable>>("env").into_iter().flatten().map(|it| (it.0, it.1)).collect();
+    let variables = section.all::<Vec<SymbolicVariable>>("sym#env").into_iter().flatten();
+    run.symbolic_env = variables.map(|it| (it.0, it.1)).collect();
+    let peers = section.take("sym#socket sym#socket#pattern").into_iter();
+    run.sockets = peers.filter_map(|(key, item)| symbolic_bytes(section, key, item)).collect();
+    run.sysroot = section.get::<String>("sysroot").map(Text::from);
     section.set("charset", &mut run.charset);
     run.stubs = section.all::<Vec<Stub>>("stub").into_iter().flatten().map(|stub| (stub.0, stub.1)).collect();
     run.start_at = section.get("start#at");
@@ -55,10 +60,18 @@ fn stdin(section: &Section) -> Option<Stdin> {
         section.report(Diagnostic::error(section.at(again.key.span), "standard input is given twice"));
     }
     match *items.first()? {
-        ("sym#stdin", item) => section.convert(item).map(Stdin::Symbolic),
         ("stdin", item) => section.convert(item).map(|path: String| Stdin::File(path.into())),
-        (_, item) => section.convert(item).map(|pattern: String| Stdin::Pattern(pattern.into())),
+        (key, item) => symbolic_bytes(section, key, item),
     }
+}
+
+fn symbolic_bytes(section: &Section, key: &str, item: &Item) -> Option<Stdin> {
+    if key.ends_with("#pattern") {
+        return section.convert(item).map(|pattern: String| Stdin::Pattern(pattern.into()));
+    }
+    section
+        .convert(item)
+        .map(|Lengths(min, max)| if min == max { Stdin::Symbolic(max) } else { Stdin::Between(min, max) })
 }
 
 fn symbolic(section: &Section) -> Vec<SymbolicInput> {
@@ -96,15 +109,43 @@ impl FromValue for SeveralArguments {
     }
 }
 
+struct Lengths(usize, usize);
+
+impl FromValue for Lengths {
+    fn from_value(value: &ValueKind) -> Result<Self, String> {
+        match Vec::from_value(value).as_deref() {
+            Ok(&[size]) => Ok(Self(size, size)),
+            Ok(&[min, max]) if min <= max => Ok(Self(min, max)),
+            _ => Err("a whole number of bytes, or [MIN, MAX] with MIN no more than MAX".into()),
+        }
+    }
+}
+
+struct SymbolicVariable(String, usize);
+
+impl FromValue for SymbolicVariable {
+    fn from_value(value: &ValueKind) -> Result<Self, String> {
+        let text = String::from_value(value).unwrap_or_default();
+        let parts = text.rsplit_once(':').filter(|(key, _)| !key.is_empty());
+        parts.and_then(|(key, size)| Some(Self(key.into(), size.parse().ok()?))).ok_or_else(|| "\"KEY:SIZE\"".into())
+    }
+}
+
 struct File(SymbolicInput);
 
 impl FromValue for File {
     fn from_value(value: &ValueKind) -> Result<Self, String> {
         let text = String::from_value(value).unwrap_or_default();
         let parts = text.rsplit_once(':').filter(|(path, _)| !path.is_empty());
-        let file =
-            parts.and_then(|(path, size)| Some(SymbolicInput::File { path: path.into(), size: size.parse().ok()? }));
-        file.map(Self).ok_or_else(|| "\"PATH:SIZE\"".into())
+        let file = parts.and_then(|(path, size)| {
+            Some(match size.split_once("..") {
+                Some((min, max)) => {
+                    SymbolicInput::FileBetween { path: path.into(), min: min.parse().ok()?, max: max.parse().ok()? }
+                }
+                None => SymbolicInput::File { path: path.into(), size: size.parse().ok()? },
+            })
+        });
+        file.map(Self).ok_or_else(|| "\"PATH:SIZE\" or \"PATH:MIN..MAX\"".into())
     }
 }
 

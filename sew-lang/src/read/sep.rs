@@ -1,10 +1,11 @@
 //! Reads the settings of the platform.
 
-use s2e_core::run::PluginSpec;
+use s2e_core::Location;
 
-use super::Section;
 use super::values::{Positive, Within};
+use super::{FromValue, Section};
 use crate::config::Sep;
+use crate::syntax::ValueKind;
 
 const SOLVER_KEYS: &str = "name_id_separator newfresh_param_name_pid pretty_printer_var_name delta_name_id time_name_id \
     time_initial_value delta_initial_value check_pathcondition_satisfiability strongly_check_pathcondition_satisfiability \
@@ -28,8 +29,9 @@ pub(super) fn read(owner: &Section) -> Sep {
     sep.max_instructions = positive("max#instructions");
     sep.solver_timeout = core.get("solver#timeout");
     sep.models = core.get("models");
-    sep.plugins =
-        Some(core.all::<Vec<PluginSpec>>("plugins plugin")).filter(|lists| !lists.is_empty()).map(|it| it.concat());
+    sep.models_off = list(&core, "no#model");
+    sep.bound_models = list::<Binding>(&core, "model").map(|all| all.into_iter().map(|it| (it.0, it.1)).collect());
+    sep.plugins = list(&core, "plugins plugin");
     sep.trace = core.get("trace");
     sep.workers = core.get::<Within<1, 4096>>("workers").map(|workers| workers.0 as u64);
     sep.stop_file = core.get("stop");
@@ -45,4 +47,20 @@ pub(super) fn read(owner: &Section) -> Sep {
     sep.log_file = log.get("file").or(debug.get("log"));
     debug.ignore("flag kind");
     sep
+}
+
+/// All the values of a key. An empty list is not `None`, so that a job can override the workflow's with it.
+fn list<T: FromValue>(section: &Section, keys: &'static str) -> Option<Vec<T>> {
+    let lists = section.all::<Vec<T>>(keys);
+    (!lists.is_empty()).then(|| lists.into_iter().flatten().collect())
+}
+
+struct Binding(String, Location);
+
+impl FromValue for Binding {
+    fn from_value(value: &ValueKind) -> Result<Self, String> {
+        let text = String::from_value(value).unwrap_or_default();
+        let binding = text.split_once('=').and_then(|(name, place)| Some(Self(name.into(), place.parse().ok()?)));
+        binding.ok_or_else(|| "\"NAME=PLACE\", as in \"strlen=0x401c20\"".into())
+    }
 }
