@@ -40,6 +40,7 @@
 pub mod config;
 pub mod diagnostic;
 mod error;
+pub mod formalml;
 pub mod graph;
 pub mod model;
 pub mod modules;

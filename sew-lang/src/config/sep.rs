@@ -37,8 +37,10 @@ settings! {
     max_paths: u64,
     /// For a program: the instructions of one path.
     max_instructions: u64,
-    /// For a program: the time of one query.
+    /// The time of one query.
     solver_timeout: Duration,
+    /// For a FormalML model: whether every write is checked against its range, and every delay is positive.
+    strict: bool,
     /// For a program: whether function models stand in for libc's code.
     models: bool,
     /// For a program: the functions for which they do not.

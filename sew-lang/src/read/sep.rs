@@ -8,7 +8,7 @@ use crate::config::Sep;
 use crate::syntax::ValueKind;
 
 const SOLVER_KEYS: &str = "name_id_separator newfresh_param_name_pid pretty_printer_var_name delta_name_id time_name_id \
-    time_initial_value delta_initial_value check_pathcondition_satisfiability strongly_check_pathcondition_satisfiability \
+    time_initial_value delta_initial_value check_pathcondition_satisfiability \
     constraint_solver separation_of_pc_disjunction node_condition_enabled";
 
 /// Reads the `sep` of a workflow or a job, and what stands for it in the other dialects.
@@ -28,6 +28,7 @@ pub(super) fn read(owner: &Section) -> Sep {
     sep.max_paths = positive("max#paths");
     sep.max_instructions = positive("max#instructions");
     sep.solver_timeout = core.get("solver#timeout");
+    sep.strict = core.get("strict strongly_check_pathcondition_satisfiability");
     sep.models = core.get("models");
     sep.models_off = list(&core, "no#model");
     sep.bound_models = list::<Binding>(&core, "model").map(|all| all.into_iter().map(|it| (it.0, it.1)).collect());

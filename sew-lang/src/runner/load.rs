@@ -8,6 +8,7 @@ use super::folder;
 use super::plan::Task;
 use crate::config::{Project, Uri};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::formalml;
 use crate::model::{Model, Space, Store};
 use crate::program::{Launch, ProgramModel};
 use crate::source::Source;
@@ -36,7 +37,9 @@ pub(super) fn model(
             if project.run.is_some() || task.job.streams.stdin.as_ref().is_some_and(|uri| *uri != Uri::Stdin) {
                 diagnostics.push(Diagnostic::warning(origin(), "this is no program, so its inputs have no effect"));
             }
-            return text_model(&source, diagnostics);
+            let options =
+                formalml::Options { is_strict: task.sep.strict == Some(true), solver_timeout: task.sep.solver_timeout };
+            return formalml::load(&source, options, diagnostics).map(Loaded::new);
         }
         Ok(None) if is_continued => "the graph of a program cannot be continued: give the next job a `project`".into(),
         Ok(None) => {
@@ -77,12 +80,4 @@ fn read_unless_elf(path: &Path) -> io::Result<Option<Source>> {
     let mut magic = Vec::new();
     File::open(path)?.take(4).read_to_end(&mut magic)?;
     if magic == b"\x7fELF" { Ok(None) } else { Source::read(path).map(Some) }
-}
-
-/// Reads a model that is text. It is `None` if `diagnostics` has got an error.
-fn text_model(source: &Source, diagnostics: &mut Diagnostics) -> Option<Loaded> {
-    // FormalML goes here, as in `crate::formalml::load(source, diagnostics).map(Loaded::new)`.
-    let message = format!("{} is no ELF program, and this build reads no FormalML", source.path().display());
-    diagnostics.push(Diagnostic::error(Default::default(), message));
-    None
 }
