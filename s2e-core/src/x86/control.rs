@@ -46,6 +46,11 @@ impl Lifter {
         self.exit = Some(Exit::Jump(self.destination(), JumpKind::Call));
         let return_address = self.ir.constant(self.instruction.next_ip(), self.bitness.bits());
         self.push(return_address);
+        // After an `alloca` of symbolic size, each access of the callee to its frame would be symbolic. The push comes
+        // first, so that the sizes which run off the stack are one crash.
+        let top = self.stack_pointer();
+        let top = self.ir.pin(top);
+        self.ir.put(reg::RSP, top);
     }
 
     fn ret(&mut self) {
