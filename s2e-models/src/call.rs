@@ -10,7 +10,10 @@ use crate::position::{Position, word};
 use crate::text::{Text, terms};
 
 /// A pointer that can be further apart than this is under the input's control, and is left to the real code.
-pub(crate) const WIDEST_POINTER: u64 = 1 << 16;
+const WIDEST_POINTER: u64 = 1 << 16;
+/// The most bytes that one call scans, or reads or writes under a symbolic length. It bounds what a guest can make us
+/// allocate.
+pub(crate) const LONGEST_SPAN: u64 = 1 << 22;
 /// A bound that is no larger is not worth a query to tighten it.
 const SMALL: u64 = 256;
 
@@ -53,8 +56,6 @@ pub fn unlimited() -> Term {
 pub struct Call<'a, 'b> {
     pub(crate) context: &'a mut Context<'b>,
     pub(crate) libc: &'a Libc,
-    /// The user has said that this function is what the model describes.
-    pub(crate) is_vouched_for: bool,
     /// The machine before the first change.
     before: Option<Box<Machine>>,
     /// Concrete arguments that the real function gets in place of symbolic ones.
@@ -62,8 +63,8 @@ pub struct Call<'a, 'b> {
 }
 
 impl<'a, 'b> Call<'a, 'b> {
-    pub(crate) fn new(context: &'a mut Context<'b>, libc: &'a Libc, is_vouched_for: bool) -> Self {
-        Self { context, libc, is_vouched_for, before: None, settled: Vec::new() }
+    pub(crate) fn new(context: &'a mut Context<'b>, libc: &'a Libc) -> Self {
+        Self { context, libc, before: None, settled: Vec::new() }
     }
 
     /// Runs `model`. Says what the executor is to do, and whether the model had a part in it.
@@ -192,6 +193,7 @@ impl<'a, 'b> Call<'a, 'b> {
         let mut end = Position::default();
         loop {
             let index = end.next() as u64;
+            require(index <= LONGEST_SPAN)?;
             let is_limit = if index < least { Term::boolean(false) } else { limit.ule(index) };
             let stop = match (index < most).then(|| stops(self.memory(), index)) {
                 Some(Ok(stop)) => is_limit | self.sharpen(stop),

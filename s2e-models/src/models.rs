@@ -7,10 +7,9 @@ use std::rc::Rc;
 use s2e_core::linux::{Machine, Site};
 use s2e_core::plugin::{Json, Plugin, PluginResult, Setup, View, json};
 use s2e_core::run::{ModelConfig, RunConfig};
-use s2e_core::x86::reg;
-use s2e_core::{Context, Interrupt, Location, Value, Verdict};
+use s2e_core::{Context, Interrupt, Location, Verdict};
 
-use crate::call::{Call, Reply, WIDEST_POINTER};
+use crate::call::{Call, Reply};
 use crate::functions::{BUILTINS, Scope};
 use crate::libc::Flavour;
 use crate::survey::Survey;
@@ -89,7 +88,7 @@ impl Models {
         let replaced = self.find(symbol).ok().map(|number| &mut self.entries[number]);
         let scope = replaced.map_or(Scope::Anywhere, |entry| {
             entry.symbols.retain(|other| other != symbol);
-            entry.scope
+            if entry.scope == Scope::Bound { Scope::Anywhere } else { entry.scope }
         });
         let (name, symbols, model) = (symbol.into(), vec![symbol.into()], Rc::new(model));
         self.entries.push(Entry { name, symbols, scope, model, is_on: true, calls: Rc::default() });
@@ -125,16 +124,9 @@ impl Models {
 }
 
 impl Entry {
-    fn run(&self, context: &mut Context, survey: &Survey, is_vouched_for: bool) -> Result<Verdict, Interrupt> {
-        // A length that has gone into `alloca` would make every later use of the stack symbolic.
-        if let stack @ Value::Symbolic(term) = &context.state().register(reg::RSP)
-            && term.range().1 - term.range().0 <= WIDEST_POINTER
-        {
-            let stack = context.pin(stack)?;
-            context.state_mut().set_register(reg::RSP, stack);
-        }
+    fn run(&self, context: &mut Context, survey: &Survey) -> Result<Verdict, Interrupt> {
         let libc = survey.libc();
-        let call = Call::new(context, libc, is_vouched_for);
+        let call = Call::new(context, libc);
         if self.scope == Scope::Outer && call.return_address().is_none_or(|caller| libc.code.contains(&caller)) {
             return Ok(Verdict::Continue);
         }
@@ -152,12 +144,12 @@ impl Plugin for Models {
     }
 
     fn setup(&mut self, setup: &mut Setup) -> PluginResult<()> {
-        let on = || self.entries.iter().enumerate().filter(|(_, entry)| entry.is_on);
+        let on = || self.entries.iter().enumerate().filter(|(_, entry)| entry.is_on && entry.scope != Scope::Bound);
         let symbols = on().flat_map(|(number, it)| it.symbols.iter().map(move |symbol| (&**symbol, number, it.scope)));
         let survey = Rc::new(Survey::new(symbols));
-        let action = |entry: &Entry, is_vouched_for| {
+        let action = |entry: &Entry| {
             let (entry, survey) = (entry.clone(), survey.clone());
-            move |context: &mut Context| entry.run(context, &survey, is_vouched_for)
+            move |context: &mut Context| entry.run(context, &survey)
         };
         for (number, location) in &self.bound {
             let rebased = self.base.zip(setup.program()).map(|(base, program)| location.rebased(base, program));
@@ -168,7 +160,7 @@ impl Plugin for Models {
                 survey.sites(machine, usize::MAX);
                 machine.resolve(&location)
             };
-            setup.hook_sites(find, action(&self.entries[*number], true));
+            setup.hook_sites(find, action(&self.entries[*number]));
         }
         for (number, entry) in on() {
             // In glibc these two are one function. It gets one hook, and none if either is off.
@@ -178,7 +170,7 @@ impl Plugin for Models {
                 let sites = survey.sites(machine, number);
                 if yields && survey.libc().flavour == Some(Flavour::Glibc) { Vec::new() } else { sites }
             };
-            setup.hook_sites(find, action(entry, false));
+            setup.hook_sites(find, action(entry));
         }
         Ok(())
     }

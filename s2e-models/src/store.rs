@@ -6,11 +6,9 @@ use s2e_core::memory::Access;
 use s2e_core::x86::reg;
 use s2e_core::{Interrupt, Model, Term, Value};
 
-use crate::call::{Call, Reply, require};
+use crate::call::{Call, LONGEST_SPAN, Reply, require};
 use crate::text::Text;
 
-/// The most bytes that one call reads or writes under a symbolic length. It bounds what a guest can make us allocate.
-const LONGEST_SPAN: u64 = 1 << 22;
 /// The most places at which one write may start.
 const MOST_STARTS: u64 = 4096;
 /// A length from here on can wrap around the address space, and what a copy then does is up to its code.

@@ -42,8 +42,15 @@ struct Scanner<'a> {
     owes_spaces: bool,
 }
 
-/// Scans `source` from `start` on, by the format that is the argument at `position`.
-pub fn scan(call: &mut Call, source: &Source, start: Position, position: usize, rest: Rest) -> Reply<Scanned> {
+/// Scans `source` from `start` on, by the format that is the argument at `position`. Each target must pass `check`.
+pub fn scan(
+    call: &mut Call,
+    source: &Source,
+    start: Position,
+    position: usize,
+    rest: Rest,
+    check: impl Fn(&mut Call, &Term) -> Reply<()>,
+) -> Reply<Scanned> {
     let format = call.pointer(position)?;
     let directives = parse(&call.concrete_string(format)?)?;
     let mut arguments = Arguments::after(call, position, rest)?;
@@ -68,6 +75,7 @@ pub fn scan(call: &mut Call, source: &Source, start: Position, position: usize, 
             Directive::Literal(wanted) => scanner.literal(call, *wanted)?,
             Directive::Conversion { kind, width, assigns } => {
                 let target = assigns.then(|| arguments.take(call)).transpose()?;
+                target.iter().try_for_each(|target| check(call, &target.to_term(64)))?;
                 let failure = scanner.convert(call, kind, *width, target)?;
                 assigned += u64::from(failure.is_none() && *assigns && !matches!(kind, Kind::Count { .. }));
                 failure

@@ -1,17 +1,13 @@
-//! Two checksums, each as `crc(initial, buffer, length)`. Their names are common, so a function is tried out first.
+//! Two checksums, each as `crc(initial, buffer, length)`.
+//!
+//! They apply only where the user binds them. Neither a name nor any number of samples shows that a function is this CRC
+//! for every input.
 
-use s2e_core::memory::{Access, Memory};
-use s2e_core::x86::reg;
-use s2e_core::{State, Term};
+use s2e_core::Term;
+use s2e_core::memory::Access;
 
 use crate::call::{Call, Pass, Reply, require};
 use crate::text::Text;
-
-/// The lengths that a function is tried on, besides the longest of the call.
-const TRIED_LENGTHS: [usize; 8] = [0, 1, 2, 3, 4, 9, 17, 67];
-const LONGEST_TRIED: usize = 4096;
-/// With more writable memory than this, nobody checks that a function leaves it alone.
-const MOST_COMPARED: u64 = 1 << 28;
 
 /// A reflected CRC that inverts its initial value.
 pub struct Crc {
@@ -38,7 +34,6 @@ impl Crc {
         require(length.range().1 <= u32::MAX.into())?;
         let most = call.most(&length);
         require(call.room(buffer, Access::Read).is_some_and(|(room, _)| most <= room))?;
-        require(call.is_vouched_for || self.is_computed_by(call, (most as usize).min(LONGEST_TRIED)))?;
         let most = call.span(&length, std::iter::empty())?;
         Ok(self.of(&call.argument(0, self.width)?, &Text::new(call.bytes(buffer, most)?, &length)))
     }
@@ -56,43 +51,4 @@ impl Crc {
         });
         if self.inverts_result { !crc } else { crc }
     }
-
-    /// Whether the function gives this CRC on samples, and changes nothing but the stack.
-    fn is_computed_by(&self, call: &mut Call, longest: usize) -> bool {
-        let mut before = call.state().clone();
-        let noise = |index: usize| ((index as u64 + 1).pow(2).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as u8;
-        let sample: Vec<u8> = (0..=longest + TRIED_LENGTHS.iter().sum::<usize>()).map(noise).collect();
-        let (function, address) = (before.pc(), before.allocate(&sample.clone().into()));
-        let mut start = 0;
-        TRIED_LENGTHS.into_iter().chain([longest]).all(|length| {
-            let initial = Term::constant(0x8f3b_5d27 * (length as u64 % 3), self.width);
-            let expected = self.of(&initial, &sample[start..start + length].into());
-            let arguments = [initial.range().0, address + start as u64, length as u64];
-            start += length;
-            call.context.call(before.clone(), function, &arguments).is_some_and(|after| {
-                after.register(reg::RAX).to_term(self.width) == expected && has_no_effect(&before, &after)
-            })
-        })
-    }
-}
-
-fn has_no_effect(before: &State, after: &State) -> bool {
-    let written = |state: &State| [state.machine().stdout().most_bytes(), state.machine().stderr().most_bytes()];
-    let stack = before.register(reg::RSP).as_concrete().unwrap_or(0);
-    let writable = before.memory().regions().iter().filter(|region| region.permissions.write);
-    let ranges = writable.map(|it| if it.range.contains(&stack) { stack..it.range.end } else { it.range.clone() });
-    written(before) == written(after)
-        && ranges.clone().map(|range| range.end - range.start).sum::<u64>() <= MOST_COMPARED
-        && ranges.into_iter().all(|range| is_same(before.memory(), after.memory(), range.start, range.end))
-}
-
-fn is_same(a: &Memory, b: &Memory, mut address: u64, end: u64) -> bool {
-    while address < end {
-        let (left, right) = (a.concrete_at(address), b.concrete_at(address));
-        if !std::ptr::eq(left, right) && left != right || left.is_empty() && a.load(address, 1) != b.load(address, 1) {
-            return false;
-        }
-        address += left.len().max(1) as u64;
-    }
-    true
 }

@@ -21,9 +21,11 @@ pub enum Scope {
     Libc,
     /// That of any module.
     Anywhere,
+    /// None but those that the user binds it to.
+    Bound,
 }
 
-use Scope::{Anywhere, Libc, Outer};
+use Scope::{Bound, Libc, Outer};
 
 pub struct Builtin {
     /// What switches it, and what the summary calls it. Variants with other arguments share one name.
@@ -116,6 +118,6 @@ pub const BUILTINS: &[Builtin] = builtins! {
     realloc Libc [realloc] |call| allocate::resize(call, 1);
     calloc Libc [calloc] allocate::calloc;
 
-    crc16 Anywhere [crc16] |call| crc::CRC16.model(call);
-    crc32 Anywhere [crc32] |call| crc::CRC32.model(call);
+    crc16 Bound [crc16] |call| crc::CRC16.model(call);
+    crc32 Bound [crc32] |call| crc::CRC32.model(call);
 };

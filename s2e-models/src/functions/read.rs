@@ -35,15 +35,17 @@ pub fn sscanf(call: &mut Call, rest: Rest) -> Reply {
     let string = call.pointer(0)?;
     call.real_if_concrete(string, Some(u64::MAX), |byte| byte == 0)?;
     // libc may look for the terminator first.
-    call.string(string, &crate::unlimited())?;
-    Ok(scan(call, &Source::string(string), Position::fixed(0), 1, rest)?.result)
+    let text = call.string(string, &crate::unlimited())?;
+    // A target inside the text changes what is still to be read. One that overflows into it from below lags behind.
+    let is_outside = |call: &mut Call, target: &Term| call.insist(&(target - string).ugt(text.length()));
+    Ok(scan(call, &Source::string(string), Position::fixed(0), 1, rest, is_outside)?.result)
 }
 
 /// `has_stream` is false for the functions that read standard input.
 pub fn fscanf(call: &mut Call, has_stream: bool, rest: Rest) -> Reply {
     let stream = if has_stream { call.pointer(0)? } else { call.standard_stream(Part::Stdin)? };
     let input = Input::open(call, stream, u64::MAX, |_| false)?;
-    let scanned = scan(call, &input.source, input.start.clone(), has_stream.into(), rest)?;
+    let scanned = scan(call, &input.source, input.start.clone(), has_stream.into(), rest, |_, _| Ok(()))?;
     input.close(call, &scanned.position, &scanned.has_seen_end)?;
     Ok(scanned.result)
 }

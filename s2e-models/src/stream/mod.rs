@@ -17,6 +17,7 @@ use crate::libc::{Flavour, Part};
 /// The offsets and flags of glibc's `struct _IO_FILE`.
 mod glibc {
     pub const WRITE_BASE: u64 = 32;
+    pub const WRITE_END: u64 = 48;
     pub const BUFFER: u64 = 56;
     pub const BUFFER_END: u64 = 64;
     pub const DESCRIPTOR: u64 = 112;

@@ -96,7 +96,7 @@ impl Output {
             return self.flush(call, &piece.text);
         }
         // glibc writes whole buffers and keeps the rest.
-        require(self.size >= SMALLEST_BLOCK && !self.is_line_buffered)?;
+        require(self.size >= SMALLEST_BLOCK && !self.is_line_buffered && (piece.is_one_write || !self.is_fresh))?;
         let all = self.pending(call, 0)?.followed_by(&piece.text);
         let mut written = self.size;
         while written + self.size <= all.most() && call.branch(&all.has(written + self.size - 1))? {
@@ -159,7 +159,12 @@ impl File {
         require(self.pointer(call, glibc::WRITE_BASE)? == buffer && self.pointer(call, READ_END)? == buffer)?;
         let size = self.pointer(call, glibc::BUFFER_END)?.wrapping_sub(buffer);
         let size = if flags & glibc::UNBUFFERED == 0 { checked_size(call, buffer, size)? } else { 0 };
-        Ok((buffer, size, flags & glibc::LINE_BUFFERED != 0))
+        let is_line_buffered = flags & glibc::LINE_BUFFERED != 0;
+        // A small buffer is bypassed by the first write.
+        require(is_ready || size == 0 || size >= SMALLEST_BLOCK)?;
+        // After a `setvbuf` on a stream in use, the room is still that of the old mode.
+        require(self.pointer(call, glibc::WRITE_END)? == buffer + if is_line_buffered { 0 } else { size as u64 })?;
+        Ok((buffer, size, is_line_buffered))
     }
 
     fn prepare_musl(self, call: &mut Call, is_ready: bool) -> Reply<(u64, usize, bool)> {
@@ -175,7 +180,9 @@ impl File {
                 self.set(call, field, 8, value)?;
             }
         }
+        // After a `setvbuf` on a stream in use, these are still those of the old buffer.
         require(self.pointer(call, musl::WRITE_BASE)? == buffer)?;
+        require(self.pointer(call, musl::WRITE_END)? == buffer + size as u64)?;
         Ok((buffer, size, self.int(call, musl::LINE_END)? >= 0))
     }
 }

@@ -96,23 +96,18 @@ fn what_a_model_has_written_is_undone_when_it_passes() {
 }
 
 #[test]
-fn a_crc_is_modelled_only_if_it_is_that_crc() {
-    let crc = |polynomial: &str, effect: &str| {
-        let own = format!(
-            "int calls; __attribute__((noipa)) unsigned short crc16(unsigned short crc, unsigned char *p, unsigned n) {{
-                {effect} crc = ~crc;
-                while (n--) {{ crc ^= *p++; for (int i = 0; i < 8; i++) crc = crc >> 1 ^ -(crc & 1) & {polynomial}; }}
-                return crc;
-            }}"
-        );
-        program("gcc -O1", &own, "return crc16(0, in, 2) == 0x1234;").unwrap()
-    };
-    let used = |program: &Compiled, models| run(program, 2, models).1.join(" ");
-    assert_eq!(used(&crc("0xa001", ""), Models::default()), "crc16");
-    assert_eq!(used(&crc("0x8408", ""), Models::default()), "");
-    let counting = crc("0xa001", "calls++;");
-    assert_eq!(used(&counting, Models::default()), "");
-    assert_eq!(used(&counting, Models::none().bind("crc16", "crc16").unwrap()), "crc16");
+fn a_crc_is_modelled_only_where_the_user_says_so() {
+    let own = "__attribute__((noipa)) unsigned short crc16(unsigned short crc, unsigned char *p, unsigned n) {
+        if (n == 2 && p[0] == 'n' && p[1] == 'o') exit(7);
+        crc = ~crc;
+        while (n--) { crc ^= *p++; for (int i = 0; i < 8; i++) crc = crc >> 1 ^ -(crc & 1) & 0xa001; }
+        return crc;
+    }";
+    let program = program("gcc -O1", own, "return crc16(0, in, 2) == 0x1234;").unwrap();
+    let (paths, used) = run(&program, 2, Models::default());
+    assert_eq!((outcomes(&paths), used), (exits(&[0, 1, 7]), vec![]));
+    let (paths, used) = run(&program, 2, Models::default().bind("crc16", "crc16").unwrap());
+    assert_eq!((outcomes(&paths), used), (exits(&[0, 1]), vec!["crc16".to_owned()]));
 }
 
 #[test]
@@ -129,6 +124,13 @@ fn a_length_reaches_the_allocator_as_a_path_for_each_chunk_size() {
     let body = "size_t n = strlen(in) + 1; char *copy = malloc(n); memcpy(copy, in, n); free(malloc(9)); return !strcmp(copy, in);";
     let (paths, _) = run(&program("gcc -O1", "", body).unwrap(), 48, Models::default());
     assert_eq!((paths.len(), outcomes(&paths)), (3, exits(&[1])));
+}
+
+#[test]
+fn a_length_reaches_a_callee_as_a_path_for_each_size_of_an_alloca() {
+    let body = r#"size_t n = strlen(in) + 1; return !strcmp(memcpy(__builtin_alloca(n), in, n), "abc");"#;
+    let (paths, _) = run(&program("gcc -O0 -Wl,-z,lazy", "", body).unwrap(), 24, Models::default());
+    assert_eq!((paths.len(), outcomes(&paths)), (4, exits(&[0, 1])));
 }
 
 #[test]

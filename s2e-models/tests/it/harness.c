@@ -30,7 +30,7 @@ static int packed_scan(const char *format, ...) {
 
 /* Each letter is one step of a program that prints. */
 static long print(const char *script) {
-    static char filler[9000];
+    static char filler[9000], own[512];
     long total = 0;
     for (size_t i = 0; i < sizeof filler; i++) ((volatile char *)filler)[i] = 'a' + i % 23;
 #ifdef __GLIBC__
@@ -42,6 +42,10 @@ static long print(const char *script) {
         switch (*script) {
         case 'L': setvbuf(stdout, 0, _IOLBF, 0); break;
         case 'U': setvbuf(stdout, 0, _IONBF, 0); break;
+        case 'F': setvbuf(stdout, own, _IOFBF, sizeof own); break;
+        case 'S': setvbuf(stdout, own, _IOFBF, 20); break;
+        case 'n': total += putchar('\n'); break;
+        case 'W': total += printf("%4096s", b); break;
         case 'd': total += printf("%d,", in.i); break;
         case 's': total += printf("[%s]\n", b); break;
         case 'p': total += fprintf(stdout, "%5s|%04x", b, in.n); break;
@@ -108,6 +112,7 @@ int main(int argc, char **argv) {
     CASE("snprintf", snprintf(out, n, format, in.i, b, in.l, in.c))
     CASE("vsnprintf", packed_print(format, 1, 2, (signed char)in.n, 4, 5, 6, in.n, b, (signed char)in.c, b))
     CASE("sscanf", sscanf(a, format, SLOTS))
+    CASE("sscanf in place", sscanf(a, format, a, out))
     CASE("vsscanf", packed_scan(format, SLOTS))
     CASE("scanf", (is_stream = 1, scanf(format, SLOTS)))
     CASE("scanf twice", (is_stream = 1, result = scanf(format, SLOTS), result * 16 + fscanf(stdin, "%3s", out + 128)))

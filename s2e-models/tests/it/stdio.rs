@@ -75,6 +75,19 @@ fn output_keeps_its_order_and_is_lost_when_the_real_buffer_is() {
 }
 
 #[test]
+fn a_buffer_that_is_small_or_is_changed_while_in_use() {
+    for script in ["kfFvkcX", "cLvnX", "cUvX", "SvX", "SvskX", "WX"] {
+        printing(script, 400).check();
+    }
+}
+
+#[test]
+fn a_scan_into_its_own_text_runs_the_real_code() {
+    let case = Case::new("sscanf in place", "%s %s");
+    Case { model: None, lengths: (3, 0), text: "[ab] ?[ab]", most_paths: 400, inputs: 10, ..case }.check();
+}
+
+#[test]
 fn later_output_and_the_last_flush_do_not_fork() {
     printing("kdspuvkcrewfdk", 2).check();
     FORTIFIED.iter().for_each(|harness| printing("kdspuvkcrewfdk", 2).check_in(harness));
