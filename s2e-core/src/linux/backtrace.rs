@@ -42,6 +42,8 @@ impl Stack<'_> {
             Some(rule) => self.by_rule(frame, &rule)?,
             // A call through a wild pointer has only just pushed its return address.
             None if !self.is_code(instruction) => self.by_search(frame, 1).or_else(|| self.by_frame_pointer(frame))?,
+            // So has a function at its first instruction, where the frame pointer is still its caller's.
+            None if module.is_some_and(|module| module.starts_function(instruction)) => self.by_search(frame, 1)?,
             None => self.by_frame_pointer(frame).or_else(|| self.by_search(frame, SEARCH_WORDS))?,
         };
         let climbs = caller.registers[STACK_POINTER] > frame.registers[STACK_POINTER];

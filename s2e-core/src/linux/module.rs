@@ -80,6 +80,11 @@ impl Module {
         self.image.definitions(self.bias)
     }
 
+    pub(super) fn starts_function(&self, address: u64) -> bool {
+        let address = self.in_file(address);
+        self.image.symbols().function_at(address).is_some_and(|function| function.address == address)
+    }
+
     pub(super) fn at_run_time(&self, address: u64) -> u64 {
         address.wrapping_add(self.bias)
     }
