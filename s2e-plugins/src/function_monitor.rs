@@ -29,11 +29,19 @@ struct Counts {
     returns: u64,
 }
 
-/// The monitored calls that are open in each thread, with the stack pointer at the start of each.
-#[derive(Clone, Default, PartialEq)]
-struct Frames(BTreeMap<u32, Vec<(Rc<str>, u64)>>);
+#[derive(Clone, PartialEq)]
+struct Frame {
+    function: Rc<str>,
+    /// The stack pointer at the start of the function.
+    stack: u64,
+    return_address: Option<u64>,
+}
 
-fn frames_of(view: &mut dyn View) -> &mut Vec<(Rc<str>, u64)> {
+/// The monitored calls that are open in each thread.
+#[derive(Clone, Default, PartialEq)]
+struct Frames(BTreeMap<u32, Vec<Frame>>);
+
+fn frames_of(view: &mut dyn View) -> &mut Vec<Frame> {
     let thread = view.thread_id();
     view.data_mut::<Frames>().0.entry(thread).or_default()
 }
@@ -59,12 +67,16 @@ impl FunctionMonitor {
     }
 
     fn enter(&mut self, view: &mut dyn View, name: Rc<str>) {
-        let frame = (name.clone(), view.example(&view.register(reg::RSP)));
-        let frames = frames_of(view);
-        // A `longjmp` or an exception leaves frames behind.
-        frames.truncate(frames.partition_point(|(_, stack)| *stack >= frame.1));
+        let stack = view.example(&view.register(reg::RSP));
+        let return_address = view.load(stack, 8).ok().map(|address| view.example(&address));
+        let (frame, frames) = (Frame { function: name.clone(), stack, return_address }, frames_of(view));
+        // A `longjmp` or an exception leaves frames behind. A tail call leaves one that is still open.
+        while frames
+            .pop_if(|open| open.stack < stack || (open.stack == stack && open.return_address != return_address))
+            .is_some()
+        {}
         // The first instruction of a function can also be the head of a loop.
-        if frames.iter().rev().take_while(|(_, stack)| *stack == frame.1).any(|open| *open == frame) {
+        if frames.iter().rev().take_while(|open| open.stack == stack).any(|open| *open == frame) {
             return;
         }
         frames.push(frame);
@@ -113,15 +125,15 @@ impl Plugin for FunctionMonitor {
         Ok(Verdict::Continue)
     }
 
-    fn on_return(&mut self, host: &mut dyn Host, _: &Return) -> Result<Verdict, Interrupt> {
+    fn on_return(&mut self, host: &mut dyn Host, from: &Return) -> Result<Verdict, Interrupt> {
         let now = host.example(&host.register(reg::RSP));
         while host
             .data::<Frames>()
             .and_then(|frames| frames.0.get(&host.thread_id())?.last())
-            .is_some_and(|(_, stack)| *stack < now)
-            && let Some((name, stack)) = frames_of(host).pop()
+            .is_some_and(|open| open.stack < now)
+            && let Some(Frame { function: name, return_address, .. }) = frames_of(host).pop()
         {
-            if stack.wrapping_add(8) == now && !host.is_retracing() {
+            if return_address == Some(from.target) && !host.is_retracing() {
                 let text = format!("{name} returns {}", shown(host, &host.register(reg::RAX)));
                 host.log(Level::Debug, &text);
                 self.counts.entry(name).or_default().returns += 1;

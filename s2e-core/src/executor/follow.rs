@@ -58,7 +58,8 @@ pub(super) struct Cursor {
 
 impl StateData for Cursor {
     fn merge(&mut self, other: &Self, _: &Term) -> bool {
-        [&*self, other].iter().all(|cursor| cursor.inside.is_none() && cursor.arrival.is_none())
+        let block = |cursor: &Self| cursor.inside.as_ref().map(|(watched, _)| watched.block);
+        block(self) == block(other) && self.arrival.is_none() && other.arrival.is_none()
     }
 }
 

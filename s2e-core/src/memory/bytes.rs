@@ -83,13 +83,16 @@ impl Bytes {
     /// What the bytes are for the input in `model`.
     pub fn eval(&self, model: &Model) -> Vec<u8> {
         let mut bytes = self.concrete.clone();
-        if !self.overlay.is_empty() {
-            let (starts, terms): (Vec<_>, Vec<_>) =
-                self.overlay.within(0, self.len()).map(|span| (span.start, span.term)).unzip();
-            for ((start, term), value) in starts.into_iter().zip(&terms).zip(model.eval_all(&terms)) {
-                let size = term.width() as usize / 8;
-                bytes[start..start + size].copy_from_slice(&value.to_le_bytes()[..size]);
-            }
+        let spans = self.overlay.spans();
+        let mut put = |span: &Span, value: u64| match span.term.width() as usize / 8 {
+            1 => bytes[span.start] = value as u8,
+            size => bytes[span.start..span.start + size].copy_from_slice(&value.to_le_bytes()[..size]),
+        };
+        if spans.iter().all(|span| span.term.is_small()) {
+            spans.iter().for_each(|span| put(span, model.eval(&span.term)));
+        } else {
+            let terms: Vec<_> = spans.iter().map(|span| span.term.clone()).collect();
+            spans.iter().zip(model.eval_all(&terms)).for_each(|(span, value)| put(span, value));
         }
         bytes
     }

@@ -38,6 +38,11 @@ impl Overlay {
     }
 
     #[inline]
+    pub fn spans(&self) -> &[Span] {
+        &self.spans
+    }
+
+    #[inline]
     fn first_after(&self, offset: usize) -> usize {
         self.spans.partition_point(|span| span.end() <= offset)
     }

@@ -202,7 +202,7 @@ pub trait Plugin {
         None
     }
 
-    /// A checkpoint is being taken, so what is buffered should go to its files. A plugin in a dylib does not get this.
+    /// A checkpoint is being taken, so what is buffered should go to its files.
     fn flush(&mut self) -> PluginResult<()> {
         Ok(())
     }

@@ -110,23 +110,29 @@ impl Input {
         choose_lengths(&self.open_args, constraints, solver)
     }
 
-    pub fn variables(&self, model: &Model) -> Vec<Variable> {
-        let symbolic = self.symbolic.get_or_init(|| {
-            let args = self.args.iter().zip(1..).map(|(arg, number)| (format!("arg{number}"), arg));
-            let files = self
-                .files
+    /// The symbolic parts, with the names that S2E would give them.
+    pub fn symbolic(&self) -> &[(String, Bytes)] {
+        self.symbolic.get_or_init(|| {
+            let without_terminator = |arg: &Bytes| {
+                let last = arg.iter().last();
+                let is_open = self.open_args.iter().any(|open| open.bytes.last().cloned().map(Into::into) == last);
+                arg.slice(0..arg.len() - usize::from(is_open))
+            };
+            let args = self.args.iter().zip(1..).map(|(arg, number)| (format!("arg{number}"), without_terminator(arg)));
+            let file = |(path, content): &(PathBuf, Chunk)| {
+                (format!("__symfile___{}___0_1_symfile__", path.display()), content.bytes.clone())
+            };
+            let env = self
+                .env
                 .iter()
-                .map(|(path, it)| (format!("__symfile___{}___0_1_symfile__", path.display()), &it.bytes));
-            let env = self.env.iter().map(|(key, value)| (format!("env_{}", String::from_utf8_lossy(key)), value));
-            let peers = self.peers.iter().zip(1..).map(|(peer, number)| (format!("socket{number}"), &peer.bytes));
-            let all =
-                [("stdin".to_owned(), &self.stdin.bytes)].into_iter().chain(args).chain(files).chain(env).chain(peers);
+                .map(|(key, value)| (format!("env_{}", String::from_utf8_lossy(key)), without_terminator(value)));
+            let peers =
+                self.peers.iter().zip(1..).map(|(peer, number)| (format!("socket{number}"), peer.bytes.clone()));
+            let stdin = ("stdin".to_owned(), self.stdin.bytes.clone());
+            let all = [stdin].into_iter().chain(args).chain(self.files.iter().map(file)).chain(env).chain(peers);
             let symbolic = all.filter(|(_, bytes)| bytes.as_concrete().is_none()).enumerate();
-            symbolic
-                .map(|(position, (name, it))| (variable_name(position, &name, position as u64), it.clone()))
-                .collect()
-        });
-        symbolic.iter().map(|(name, bytes)| Variable { name: name.clone(), bytes: bytes.eval(model) }).collect()
+            symbolic.map(|(position, (name, bytes))| (variable_name(position, &name, position as u64), bytes)).collect()
+        })
     }
 
     pub fn test_case(&self, model: &Model) -> TestCase {

@@ -288,7 +288,12 @@ impl State {
 
     /// The path's own value of each symbolic input and each named variable, under the names that S2E would give them.
     pub fn variables(&self) -> Vec<Variable> {
-        let (mut variables, model) = (self.input.variables(self.model()), self.model());
+        let model = self.model();
+        let input = |(name, bytes): &(String, Bytes)| Variable { name: name.clone(), bytes: bytes.eval(model) };
+        let mut variables: Vec<_> = self.input.symbolic().iter().map(input).collect();
+        if !self.annex_says(|annex| !annex.named.is_empty()) {
+            return variables;
+        }
         let inputs = variables.len();
         variables.extend(self.named().into_iter().zip(inputs..).map(|(named, position)| Variable {
             name: input::variable_name(position, &named.name, inputs as u64 + named.serial),

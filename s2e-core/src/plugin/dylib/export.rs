@@ -164,6 +164,7 @@ fn dispatch_message(plugin: &mut dyn Plugin, host: &mut Remote, message: Message
         Message::Waiting(states) => plugin.on_waiting(&states).into(),
         Message::Select => Answer::Ticket(plugin.select()),
         Message::Finish(statistics) => plugin.finish(&serde_json::from_str(&statistics)?)?.into(),
+        Message::Flush => plugin.flush()?.into(),
         Message::Summary => Answer::Summary(plugin.summary().map(|json| json.to_string())),
     })
 }

@@ -248,6 +248,11 @@ impl Plugin for Loaded {
         Ok(())
     }
 
+    fn flush(&mut self) -> PluginResult<()> {
+        _ = self.send(Reach::Nothing, &Message::Flush);
+        Ok(())
+    }
+
     fn summary(&self) -> Option<Json> {
         let Ok(Answer::Summary(text)) = self.send(Reach::Nothing, &Message::Summary) else { return None };
         serde_json::from_str(&text?).ok()

@@ -51,6 +51,7 @@ pub(super) enum Message {
     Select,
     Finish(String),
     Summary,
+    Flush,
 }
 
 /// What a plugin says to an event.
@@ -133,7 +134,7 @@ mod tests {
     fn the_encoding_belongs_to_its_version() {
         let fork = Fork { address: 1, condition: Some(term().equals(2)), side: true, other: None };
         let ending = Ending::stopped(StopReason::Interrupted, "x");
-        let samples = (Message::Fork(fork), Message::PathEnd(ending), Message::Summary, Answer::Summary(None));
-        assert_eq!((VERSION, xxhash_rust::xxh3::xxh3_64(&encode(&samples))), (1, 0));
+        let samples = (Message::Fork(fork), Message::PathEnd(ending), Message::Flush, Answer::Summary(None));
+        assert_eq!((VERSION, xxhash_rust::xxh3::xxh3_64(&encode(&samples))), (1, 11_112_210_761_478_173_616));
     }
 }
