@@ -3,15 +3,21 @@
 mod bad_input;
 #[cfg(feature = "temporal")]
 mod cluster;
+mod dylibs;
 mod environment;
+mod events;
 mod folder;
 mod goals;
+mod guest;
+mod heap;
 mod inputs;
 mod limits;
 mod models;
+mod plugins;
 mod replay;
 mod resume;
 mod sew;
 mod support;
+mod traces;
 mod workers;
 mod workloads;

@@ -159,3 +159,20 @@ pub fn wait_until(mut holds: impl FnMut() -> bool) {
         holds()
     }));
 }
+
+/// The dylib of a crate that the tests depend on. Cargo puts it beside them.
+pub fn dylib(name: &str) -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name(format!("lib{name}.so"))
+}
+
+/// The command that compiles a program with `s2e.h`.
+pub fn guest_compiler(flags: &str) -> String {
+    format!("cc -g {flags} -I{}/../s2e-plugins/include", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Whether a tool can be run. In CI it must be.
+pub fn has_tool(name: &str) -> bool {
+    let is_there = Command::new(name).arg("--version").stdin(Stdio::null()).output().is_ok();
+    assert!(is_there || std::env::var_os("CI").is_none(), "{name} is missing");
+    is_there
+}
