@@ -21,8 +21,6 @@ use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::Result;
-
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -67,7 +65,7 @@ impl Machine {
         self: Arc<Self>,
         context: ActivityContext,
         errand: PathBuf,
-    ) -> std::result::Result<(), ActivityError> {
+    ) -> Result<(), ActivityError> {
         let (machine, watched) = (self.clone(), context.clone());
         let mut running = tokio::task::spawn_blocking(move || {
             let idle = || machine.idle.lock().unwrap_or_else(PoisonError::into_inner);
@@ -99,14 +97,16 @@ struct Temporal {
 
 impl Temporal {
     /// All but the address comes from Temporal's own environment variables and configuration file.
-    fn connect(address: &str, queue: &str) -> Result<Self> {
+    fn connect(address: &str, queue: &str) -> crate::Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
         let connect = async {
-            let mut profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None)?;
+            let profile = load_client_config_profile(LoadClientConfigProfileOptions::default(), None);
+            let mut profile = profile.map_err(|error| causes(&error))?;
             profile.address = Some(address.to_owned());
             let options = ClientOptions::new(profile.namespace.as_deref().unwrap_or("default")).build();
-            let connection = timeout(CONNECTION_TIMEOUT, Connection::connect(ConnectionOptions::try_from(profile)?));
-            Result::Ok(Client::new(connection.await??, options)?)
+            let target = ConnectionOptions::try_from(profile).map_err(|error| causes(&error))?;
+            let connection = timeout(CONNECTION_TIMEOUT, Connection::connect(target));
+            crate::Result::Ok(Client::new(connection.await??, options)?)
         };
         let client = runtime.block_on(connect);
         let client = client.map_err(|error| format!("cannot connect to Temporal at {address}: {}", causes(&*error)))?;
@@ -115,7 +115,7 @@ impl Temporal {
 }
 
 impl Cluster for Temporal {
-    fn carry(&self, errand: &Path, is_wanted: &mut dyn FnMut() -> bool) -> std::result::Result<(), String> {
+    fn carry(&self, errand: &Path, is_wanted: &mut dyn FnMut() -> bool) -> Result<(), String> {
         let id = format!("s2e-{}", errand.file_name().unwrap_or_default().display());
         let carried = self.runtime.block_on(async {
             let options = WorkflowStartOptions::new(&self.queue, id).build();
@@ -127,7 +127,7 @@ impl Cluster for Temporal {
                 }
             }
             workflow.terminate(Default::default()).await?;
-            Result::Err("the run is over".into())
+            crate::Result::Err("the run is over".into())
         });
         carried.map_err(|error| causes(&*error))
     }
@@ -140,14 +140,14 @@ fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     texts.join(": ")
 }
 
-pub fn connect(address: &str, queue: &str) -> Result<Arc<dyn Cluster>> {
+pub fn connect(address: &str, queue: &str) -> crate::Result<Arc<dyn Cluster>> {
     let temporal = Temporal::connect(address, queue)?;
     _ = writeln!(io::stderr(), "The work goes to the machines that run `s2e worker --cluster {}`.", Inert(address));
     Ok(Arc::new(temporal))
 }
 
 /// Runs up to `jobs` errands at once, until the process is ended or meets a run that it cannot take part in.
-pub fn work(address: &str, queue: &str, jobs: usize) -> Result<()> {
+pub fn work(address: &str, queue: &str, jobs: usize) -> crate::Result<()> {
     let Temporal { client, runtime, .. } = Temporal::connect(address, queue)?;
     let (refusals, mut refused) = mpsc::unbounded_channel();
     let result = runtime.block_on(async {
