@@ -86,6 +86,19 @@ fn a_change_or_damage_is_refused_and_nothing_is_touched() {
 }
 
 #[test]
+fn folders_of_the_users_own_are_never_taken_for_the_runs() {
+    let (shell, program) = (Shell::new(), reading("if (in[0]) return 1;"));
+    for folder in ["a/checkpoint", "b/1"] {
+        fs::create_dir_all(shell.path(folder)).unwrap();
+    }
+    shell.run("--output-dir a", &program).exits(2).says("already holds results");
+    shell.run("--output-dir b --trace", &program).exits(2).says("already holds results");
+    shell.run("--output-dir b --max-paths 1", &program).exits(0);
+    shell.s2e("resume b").exits(0);
+    assert!(shell.path("a/checkpoint").exists() && shell.path("b/1").exists());
+}
+
+#[test]
 fn a_run_that_is_going_on_is_not_resumed() {
     let (shell, program) = (Shell::new(), reading("if (in[0] == 'x') return 1; for (;;);"));
     let mut run = quietly(&mut shell.run_command("-j 1", &program));

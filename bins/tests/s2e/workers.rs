@@ -166,6 +166,23 @@ fn numbered_traces_add_up_to_that_of_one_worker() {
 }
 
 #[test]
+fn each_worker_has_its_own_plugins() {
+    let program = program(
+        "unsigned char in[10]; void leaf() {} int main() { read(0, in, 10);
+            for (int i = 0; i < 10; i++) if (in[i] > 99) leaf(); }",
+    );
+    let shell = Shell::new();
+    shell.run("--sym-stdin 10 --max-paths 1 --plugin coverage --plugin function-monitor", &program).exits(0);
+    shell.s2e("resume s2e-last -j 3").exits(0);
+    shell.assert_proved(&["0"]);
+    let sections = shell.summary()["plugins"]["function-monitor"].as_array().unwrap().clone();
+    assert_eq!(sections.iter().filter_map(|it| it["leaf"]["calls"].as_u64()).sum::<u64>(), (1 << 10) - 1);
+    for number in 1..=4 {
+        assert!(shell.path(&format!("s2e-last/{number}/coverage.info")).exists(), "{number}");
+    }
+}
+
+#[test]
 fn limits_and_goals_hold_across_workers() {
     let (shell, program) = (Shell::new(), Workload::new("branches", 23).program);
     shell.run("--sym-stdin 23 --max-paths 1", &program).exits(0);

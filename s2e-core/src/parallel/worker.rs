@@ -25,7 +25,7 @@ use crate::state::State;
 const FIRST_SPILL_PERCENT: u64 = 65;
 const SPILL_STEP_PERCENT: u64 = 7;
 /// So few states are not what fills the memory.
-const FEWEST_TO_SPILL: usize = 16;
+const FEWEST_TO_SPILL: usize = 64;
 
 /// The ids that one worker gives to new states: `first`, and from there in steps of `stride`.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -103,7 +103,7 @@ impl Store {
         let spill = Spill { number: self.next_spill, units: batch.len() };
         let path = spill.path(&self.folder);
         self.path(STATE)?;
-        wire::store(&path, &wire::encode(batch), true).map_err(RunError::writing(&path))?;
+        wire::store(&path, &wire::encode(batch), false).map_err(RunError::writing(&path))?;
         self.next_spill += 1;
         self.spills.push(spill);
         Ok(())
@@ -134,9 +134,10 @@ impl Store {
         self.wait()?;
         let encoded = wire::encode(&(ENGINE, position, books, open, &self.spills));
         let (path, tests, spent) = (self.path(STATE)?, self.folder.join(TESTS), std::mem::take(&mut self.spent));
+        let spills = Vec::from_iter(self.spills.iter().map(|spill| spill.path(&self.folder)));
         let write = move || {
             if is_durable {
-                File::open(tests)?.sync_data()?;
+                spills.iter().chain([&tests]).try_for_each(|file| File::open(file)?.sync_data())?;
             }
             wire::store(&path, &encoded, is_durable)?;
             spent.iter().try_for_each(fs::remove_file)

@@ -85,9 +85,8 @@ impl Ledger {
         let suspects = books.set_aside.drain(..).map(|(batch, _)| Parcel { deaths: 1, ..batch.into() });
         let queue = suspects.chain(open.into_iter().map(Parcel::from)).collect();
         let (store, covered) = (Store::new(recorder.folder(), spills), books.covered.iter().copied().collect());
-        let mut ledger = Self { books, store, queue, is_resumed, covered, ..Self::new(recorder) };
+        let ledger = Self { books, store, queue, is_resumed, covered, ..Self::new(recorder) };
         ledger.store.withdraw_errands();
-        ledger.rewind_traces()?;
         Ok(ledger)
     }
 

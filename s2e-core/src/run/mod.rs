@@ -222,7 +222,11 @@ impl Run {
         if let Some(checkpoint) = &checkpoint {
             checkpoint.books.basis.verify(executor.fingerprint())?;
         }
-        Ok(Self::of(config, executor, Ledger::resume(recorder, checkpoint)?, Some(Crew::Threads(assemble)), started))
+        let mut ledger = Ledger::resume(recorder, checkpoint)?;
+        if config.has_plugin_files() {
+            ledger.rewind_traces()?;
+        }
+        Ok(Self::of(config, executor, ledger, Some(Crew::Threads(assemble)), started))
     }
 
     /// Adds a plugin after the others. No other worker could have it, so the run then has one.

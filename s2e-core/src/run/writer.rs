@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::folder::{CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, test_file};
+use super::folder::{CHECKPOINT, CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, test_file};
 use super::journal::Journal;
 use super::test::Pieces;
 use super::{Crash, Inert, Manifest, RunError, Test};
@@ -25,7 +25,9 @@ pub(super) struct Writer {
 impl Writer {
     pub(super) fn create(manifest: Manifest) -> Result<Self, RunError> {
         let (folder, created) = match &manifest.config.output_dir {
-            Some(folder) => (folder.path().to_owned(), create_chosen(folder.path())?),
+            Some(folder) => {
+                (folder.path().to_owned(), create_chosen(folder.path(), manifest.config.has_plugin_files())?)
+            }
             None => create_numbered().map(|folder| (folder.clone(), vec![folder]))?,
         };
         let path = folder.join(TESTS);
@@ -163,10 +165,14 @@ impl Writer {
 }
 
 /// Makes sure that the folder exists and has no results. Returns the folders that this took.
-fn create_chosen(folder: &Path) -> Result<Vec<PathBuf>, RunError> {
+fn create_chosen(folder: &Path, needs_numbers: bool) -> Result<Vec<PathBuf>, RunError> {
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
     fs::create_dir_all(folder).map_err(RunError::writing(folder))?;
-    if [MANIFEST, SUMMARY, CORPUS, CRASHES].iter().any(|name| folder.join(name).symlink_metadata().is_ok()) {
+    let is_ours = |name: &str| {
+        [MANIFEST, SUMMARY, CORPUS, CRASHES, CHECKPOINT].contains(&name) || needs_numbers && name.parse::<u32>().is_ok()
+    };
+    let mut entries = fs::read_dir(folder).map_err(RunError::reading(folder))?.flatten();
+    if entries.any(|entry| entry.file_name().to_str().is_some_and(is_ours)) {
         return Err(RunError::Occupied(folder.to_owned()));
     }
     Ok(missing)

@@ -61,11 +61,7 @@ struct Machine {
 #[activities]
 impl Machine {
     #[activity]
-    async fn run_errand(
-        self: Arc<Self>,
-        context: ActivityContext,
-        errand: PathBuf,
-    ) -> Result<(), ActivityError> {
+    async fn run_errand(self: Arc<Self>, context: ActivityContext, errand: PathBuf) -> Result<(), ActivityError> {
         let (machine, watched) = (self.clone(), context.clone());
         let mut running = tokio::task::spawn_blocking(move || {
             let idle = || machine.idle.lock().unwrap_or_else(PoisonError::into_inner);

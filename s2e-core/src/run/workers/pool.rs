@@ -1,7 +1,7 @@
 //! The coordinator: hands out units, enters reports in the ledger, and replaces workers that die.
 
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::link::Link;
 use super::protocol::{Assignment, Job, Message, Order, Report, version};
@@ -67,6 +67,7 @@ impl<'a> Pool<'a> {
         let cwd = std::env::current_dir().map_err(RunError::reading(".".as_ref()))?;
         let job = Job {
             version: version(),
+            started: SystemTime::now(),
             config: config.clone(),
             folder: cwd.join(ledger.recorder.folder()).into(),
             cwd: cwd.into(),

@@ -1,7 +1,7 @@
 //! What a coordinator and a worker say to each other.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,8 @@ pub(super) fn version() -> String {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Job {
     pub version: String,
+    /// It tells the run from an earlier one in the same place, whose worker a machine may have kept.
+    pub started: SystemTime,
     #[serde(with = "wire::json")]
     pub config: RunConfig,
     #[serde(with = "wire::json")]
