@@ -1,8 +1,8 @@
 //! Runs on a Temporal server of the test's own. They need `temporal` in `PATH`.
 
-use std::fs;
+use std::fs::{self, File};
 use std::net::TcpListener;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
 use crate::support::{Ran, Shell, wait_until};
 use crate::workers::{Workload, advance, fork_profile, quietly};
@@ -12,13 +12,7 @@ struct Daemon(Child);
 
 impl Daemon {
     fn start(command: &mut Command) -> Self {
-        Self(
-            command
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .unwrap_or_else(|error| panic!("{command:?}: {error}")),
-        )
+        Self(command.spawn().unwrap_or_else(|error| panic!("{command:?}: {error}")))
     }
 }
 
@@ -34,22 +28,20 @@ struct Server {
     _daemon: Daemon,
 }
 
-fn temporal(arguments: &str) -> Command {
-    let mut command = Command::new("temporal");
-    command.args(arguments.split(' ')).env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
-    command
-}
-
 impl Server {
     fn start() -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let daemon = Daemon::start(&mut temporal(&format!("server start-dev --headless --ip 127.0.0.1 --port {port}")));
-        let address = format!("127.0.0.1:{port}");
+        let (home, address) = (Shell::new(), format!("127.0.0.1:{port}"));
+        let mut command = Command::new("temporal");
+        command.args(format!("server start-dev --headless --ip 127.0.0.1 --port {port}").split(' '));
+        command.env("TEMPORAL_VERSION_CHECK_DISABLED", "1").stdout(File::create(home.path("log")).unwrap());
+        let mut daemon = Daemon::start(&mut command);
+        // It answers before it has finished starting, which can still fail.
         wait_until(|| {
-            std::net::TcpStream::connect(&address).is_ok()
-                && Ran::of(&mut temporal(&format!("workflow count --address {address}"))).0.status.success()
+            assert_eq!(daemon.0.try_wait().unwrap(), None, "the server did not start");
+            home.read("log").contains(&format!(":{port}"))
         });
-        Self { address, home: Shell::new(), _daemon: daemon }
+        Self { address, home, _daemon: daemon }
     }
 
     fn option(&self, queue: &str) -> String {

@@ -98,7 +98,7 @@ fn number_in(file: &str, position: usize) -> Option<u64> {
     std::fs::read_to_string(file).ok()?.split_whitespace().nth(position)?.parse().ok()
 }
 
-/// The resident memory of another process, without the files that it may share with this one.
+/// The resident memory of a process, without the files that it may share with others.
 pub(crate) fn private_memory(process: u32) -> Option<u64> {
     let file = format!("/proc/{process}/statm");
     Some(number_in(&file, 1)?.saturating_sub(number_in(&file, 2)?) * PAGE_SIZE)

@@ -14,7 +14,7 @@ use super::wire;
 use crate::account::{Shortfall, Statistics};
 use crate::ending::{Outcome, StopReason};
 use crate::error::Error;
-use crate::executor::{Alarm, Engine, Executor, FinishedPath, resident_memory};
+use crate::executor::{Alarm, Engine, Executor, FinishedPath};
 use crate::explore::{Child, Explorer, Strategy, System};
 use crate::linux::reads;
 use crate::path::{Bookmark, Decisions, Label};
@@ -25,7 +25,7 @@ use crate::state::State;
 const FIRST_SPILL_PERCENT: u64 = 65;
 const SPILL_STEP_PERCENT: u64 = 7;
 /// So few states are not what fills the memory.
-const FEWEST_TO_SPILL: usize = 64;
+const FEWEST_TO_SPILL: usize = 256;
 
 /// The ids that one worker gives to new states: `first`, and from there in steps of `stride`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -265,11 +265,11 @@ impl Worker {
         self.pack(given.into_iter().map(|state| Mark::of(&state)))
     }
 
-    /// Lowers the number of states that may wait, if this process is near `most_bytes` of memory.
+    /// Lowers the number of states that may wait, if the memory that is `used` is near `most_bytes`.
     ///
     /// An allocator keeps what is freed, so memory that stays high calls for nothing: only growth does.
-    pub fn watch_memory(&mut self, most_bytes: u64) {
-        let percent = resident_memory().unwrap_or(0).saturating_mul(100) / most_bytes.max(1);
+    pub fn watch_memory(&mut self, used: Option<u64>, most_bytes: u64) {
+        let percent = used.unwrap_or(0).saturating_mul(100) / most_bytes.max(1);
         if percent >= self.room.1 {
             self.room = ((self.waiting().min(self.room.0) * 3 / 4).max(FEWEST_TO_SPILL), percent + SPILL_STEP_PERCENT);
         }

@@ -55,9 +55,10 @@ impl<'a> Alone<'a> {
             }
 
             if let Some(most) = *most_memory.get_or_insert_with(|| most_bytes(self.config.limits.max_memory_mib)) {
-                self.worker.watch_memory(most);
+                let used = resident_memory();
+                self.worker.watch_memory(used, most);
                 // The allocator keeps what this process has once held, which the workers would then lack.
-                if may_share && self.worker.waiting() > MANY_STATES && resident_memory() > Some(most / 5) {
+                if may_share && self.worker.waiting() > MANY_STATES && used > Some(most / 5) {
                     break;
                 }
             }

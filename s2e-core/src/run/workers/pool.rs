@@ -26,6 +26,8 @@ const CLUSTER_TIME: Duration = Duration::from_secs(1);
 /// A cluster may have fewer machines than the run has slots, and each piece costs one of them a round trip.
 const MOST_CLUSTER_PIECES: usize = 4;
 
+type FromSlot = (usize, Message);
+
 /// A worker, as the coordinator knows it.
 struct Member {
     link: Link,
@@ -59,7 +61,7 @@ pub(super) struct Pool<'a> {
     ledger: &'a mut Ledger,
     /// A worker is started when its slot first gets work. A slot's number is the remainder of its states' ids.
     slots: Vec<Option<Member>>,
-    messages: (SyncSender<(usize, Message)>, Receiver<(usize, Message)>),
+    messages: (SyncSender<FromSlot>, Receiver<FromSlot>),
 }
 
 impl<'a> Pool<'a> {

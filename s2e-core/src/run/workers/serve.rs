@@ -11,7 +11,7 @@ use super::protocol::{Assignment, Job, Message, Order, Report, version};
 use super::{Ticker, coarse_time};
 use crate::Limits;
 use crate::ending::StopReason;
-use crate::executor::Alarm;
+use crate::executor::{Alarm, private_memory};
 use crate::parallel::Worker;
 use crate::run::ledger::REST_FACTOR;
 use crate::run::traces::{claim_plugin_files, trace_length};
@@ -149,7 +149,10 @@ impl Servant<'_> {
                 post.report.given = post.worker.give_all();
                 break;
             }
-            self.job.memory.into_iter().for_each(|most| post.worker.watch_memory(most));
+            self.job
+                .memory
+                .into_iter()
+                .for_each(|most| post.worker.watch_memory(private_memory(std::process::id()), most));
             post.report.spilled = spilled.unwrap_or_default();
             if is_asked_to_share && post.worker.waiting() > 1 {
                 (post.report.given, is_asked_to_share) = (post.worker.give_half(), false);
