@@ -126,7 +126,7 @@ fn coordinator(workload: &Workload, options: &str) -> Result<()> {
 fn main() -> Result<()> {
     let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    let (forks, solver) = (Workload::new("branches", 21, 21)?, Workload::new("arithmetic", 14, 12)?);
+    let (forks, solver) = (Workload::new("branches", 21, 21)?, Workload::new("arithmetic", 11, 12)?);
     if wants("scaling") {
         scaling(&forks)?;
         scaling(&solver)?;

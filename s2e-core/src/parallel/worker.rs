@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::ffi::OsStringExt;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -26,6 +27,11 @@ const FIRST_SPILL_PERCENT: u64 = 65;
 const SPILL_STEP_PERCENT: u64 = 7;
 /// So few states are not what fills the memory.
 const FEWEST_TO_SPILL: usize = 256;
+
+/// A worker explores for this many times as long as it will take to write out its states, which so costs 2% at most.
+const EXPLORING_PER_PACKING: u32 = 50;
+/// What it takes to write out a state, until that has been measured.
+const PACKING_TIME: Duration = Duration::from_micros(2);
 
 /// The ids that one worker gives to new states: `first`, and from there in steps of `stride`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -138,6 +144,8 @@ pub(crate) struct Worker {
     next_id: Rc<Cell<u64>>,
     /// How many states may wait in memory, and the share of the memory at which that is lowered.
     room: (usize, u64),
+    /// When the frontier was last taken, and how long that took for each state.
+    packed: (Instant, Duration),
 }
 
 impl Worker {
@@ -150,7 +158,8 @@ impl Worker {
         let mut explorer = Explorer::new(Resumable { engine, origins, cut_short: None });
         explorer.set_searcher(searcher);
         let (aside, accounted, next_id) = Default::default();
-        let mut worker = Self { explorer, aside, accounted, next_id, room: (usize::MAX, FIRST_SPILL_PERCENT) };
+        let (room, packed) = ((usize::MAX, FIRST_SPILL_PERCENT), (Instant::now(), PACKING_TIME));
+        let mut worker = Self { explorer, aside, accounted, next_id, room, packed };
         worker.add(roots.into_iter().filter(|_| begins).map(Box::new));
         Ok(worker)
     }
@@ -245,8 +254,17 @@ impl Worker {
 
     /// All that is left to explore. The states stay, unless one was cut short, after which nothing runs.
     pub fn frontier(&mut self) -> Batch {
-        let cut_short = self.explorer.system_mut().cut_short.take();
-        self.pack(self.explorer.states().chain(&self.aside).map(|state| Mark::of(state)).chain(cut_short))
+        let (cut_short, begun) = (self.explorer.system_mut().cut_short.take(), Instant::now());
+        let batch = self.pack(self.explorer.states().chain(&self.aside).map(|state| Mark::of(state)).chain(cut_short));
+        // With few states the measure is mostly noise, which would weigh on many.
+        let each = if batch.len() > FEWEST_TO_SPILL { begun.elapsed() / batch.len() as u32 } else { PACKING_TIME };
+        self.packed = (Instant::now(), each.min(PACKING_TIME * 10));
+        batch
+    }
+
+    /// Whether enough has been explored since the last [frontier](Self::frontier) to pay for another.
+    pub fn can_afford_frontier(&self) -> bool {
+        self.packed.0.elapsed() >= self.packed.1.saturating_mul(self.waiting() as u32) * EXPLORING_PER_PACKING
     }
 
     /// Gives up every second state, the oldest among them. One state is not given up.

@@ -18,8 +18,8 @@ use crate::plugin::Json;
 use crate::{FinishedPath, Shortfall, Statistics};
 
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
-/// Work that is repeated to be safe waits this many times as long as it took the last time, so it costs 2% at most.
-pub(super) const REST_FACTOR: u32 = 50;
+/// The next checkpoint waits this many times as long as the last one took, if that is longer.
+const REST_FACTOR: u32 = 50;
 
 /// Open work units, with what is known about exploring them.
 #[derive(Clone, Default)]
@@ -206,8 +206,9 @@ impl Ledger {
         self.next_checkpoint.is_some_and(|due| Instant::now() >= due) && !self.store.is_busy()
     }
 
-    /// Takes a checkpoint, for which the workers have `assigned` and the work has `begun` earlier.
-    pub fn checkpoint(&mut self, assigned: &[&Batch], begun: Instant) -> Result<(), RunError> {
+    /// Takes a checkpoint, for which the workers have `assigned`.
+    pub fn checkpoint(&mut self, assigned: &[&Batch]) -> Result<(), RunError> {
+        let begun = Instant::now();
         self.save(assigned, true)?;
         self.next_checkpoint = Some(Instant::now() + CHECKPOINT_INTERVAL.max(begun.elapsed() * REST_FACTOR));
         Ok(())

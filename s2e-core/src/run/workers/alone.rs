@@ -1,7 +1,7 @@
 //! The part of a run that its own thread explores, which is all of a short run and of one with a single worker.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{PROGRESS_INTERVAL, Ticker, thread_time};
 use crate::Error;
@@ -66,11 +66,11 @@ impl<'a> Alone<'a> {
                 self.ledger.enter_account(self.worker.account());
                 progress(&self.ledger.progress(self.worker.waiting(), 1));
             }
-            if self.ledger.is_checkpoint_due() {
-                let (begun, frontier) = (Instant::now(), self.worker.frontier());
+            if self.ledger.is_checkpoint_due() && self.worker.can_afford_frontier() {
+                let frontier = self.worker.frontier();
                 self.worker.flush();
                 self.settle();
-                self.ledger.checkpoint(&[&frontier], begun)?;
+                self.ledger.checkpoint(&[&frontier])?;
             }
             let spent = thread_time() - started;
             if self.worker.waiting() < 2 {

@@ -103,7 +103,7 @@ impl<'a> Pool<'a> {
             }
             if self.ledger.is_checkpoint_due() {
                 let leases = self.slots.iter().flatten().flat_map(|member| &member.lease);
-                self.ledger.checkpoint(&Vec::from_iter(leases.map(|parcel| &parcel.batch)), Instant::now())?;
+                self.ledger.checkpoint(&Vec::from_iter(leases.map(|parcel| &parcel.batch)))?;
             }
         }
         self.dismiss()?;

@@ -13,7 +13,6 @@ use crate::Limits;
 use crate::ending::StopReason;
 use crate::executor::{Alarm, private_memory};
 use crate::parallel::Worker;
-use crate::run::ledger::REST_FACTOR;
 use crate::run::traces::{claim_plugin_files, trace_length};
 use crate::run::{Assemble, RunError};
 
@@ -160,13 +159,9 @@ impl Servant<'_> {
             let is_urgent = post.report.given.len() + post.report.spilled.len() > 0;
             let is_large = post.report.findings.lines.len() > MOST_UNSENT.max(post.worker.waiting() << 10);
             // A report without units would end the assignment.
-            if (is_urgent || is_large || reports.is_due())
-                && post.worker.waiting() > 0
-                && post.worker.stop_reason().is_none()
-            {
-                let begun = Instant::now();
+            let is_due = reports.is_due() && post.worker.can_afford_frontier();
+            if (is_urgent || is_large || is_due) && post.worker.waiting() > 0 && post.worker.stop_reason().is_none() {
                 post.report.kept = post.worker.frontier();
-                reports = Ticker::new(REPORT_INTERVAL.max(begun.elapsed() * REST_FACTOR));
                 self.send(post)?;
             }
         }
