@@ -197,8 +197,8 @@ fn limits_and_goals_hold_across_workers() {
 
     let hungry = reading("if (in[0]) in[1]++; for (;;) memset(malloc(1 << 20), 1, 1 << 20);");
     shell.run("--timeout 0.000001", &hungry).exits(0);
-    shell.s2e("resume s2e-last -j 2 --max-memory 200").exits(0).says("memory limit");
-    assert!(shell.summary()["peak_memory_kib"].as_u64() < Some(300 << 10));
+    shell.s2e("resume s2e-last -j 2 --max-memory 256").exits(0).says("memory limit");
+    assert!(shell.summary()["peak_memory_kib"].as_u64() < Some(384 << 10));
 }
 
 #[test]

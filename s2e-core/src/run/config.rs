@@ -24,7 +24,7 @@ const MOST_LISTED_VARIABLES: usize = 64;
 const LARGEST_STDIN_FILE: u64 = 256 << 20;
 
 /// A worker needs about this much before it has a state, so a low limit on memory allows only a few.
-const LEAST_MIB_PER_WORKER: u64 = 64;
+const LEAST_MIB_PER_WORKER: u64 = 128;
 
 /// The configuration of a run. Its defaults are those of `s2e run`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

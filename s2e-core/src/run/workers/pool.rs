@@ -75,7 +75,8 @@ impl<'a> Pool<'a> {
             cwd: cwd.into(),
             basis: ledger.books.basis.clone(),
             memory: most_bytes(config.limits.max_memory_mib).map(|most| match crew {
-                Crew::Processes(_) => most.saturating_sub(resident_memory().unwrap_or(0)) / size as u64,
+                // The coordinator grows too, by the units and tests that pass through it.
+                Crew::Processes(_) => most.saturating_sub(resident_memory().unwrap_or(0)) / (size as u64 + 1),
                 Crew::Threads(_) | Crew::Cluster(_) => most,
             }),
         };
