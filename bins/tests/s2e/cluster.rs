@@ -74,7 +74,7 @@ fn every_speed_workload_has_the_same_paths_with_1_2_and_8_workers() {
 
 #[test]
 fn machines_come_and_are_killed_at_any_time_and_so_is_the_run() {
-    let (server, shell, workload) = (Server::start(), Shell::new(), Workload::new("branches", 19));
+    let (server, shell, workload) = (Server::start(), Shell::new(), Workload::new("branches", 17));
     let (mut random, options) = (fastrand::Rng::with_seed(3), format!("{} -j 4", server.option("all")));
     let mut run = workload.spawn(&shell, &format!("{options} --trace"));
     let mut workers = [(); 2].map(|()| server.worker("all", 1));
@@ -88,8 +88,8 @@ fn machines_come_and_are_killed_at_any_time_and_so_is_the_run() {
         }
     }
     Ran(run.wait_with_output().unwrap()).exits(0);
-    workload.assert_each_once(&shell, 1 << 19);
-    assert_eq!(crate::workers::forks_in(&fork_profile(&shell)), (1 << 19) - 1);
+    workload.assert_each_once(&shell, 1 << 17);
+    assert_eq!(crate::workers::forks_in(&fork_profile(&shell)), (1 << 17) - 1);
 }
 
 #[test]

@@ -22,7 +22,9 @@ const CHORE_INTERVAL: Duration = Duration::from_millis(8);
 /// How long suspect units are explored step by step once they are rebuilt.
 const CAREFUL_TIME: Duration = Duration::from_millis(300);
 /// Findings are sent early once they have this many bytes.
-const MOST_UNSENT: usize = 4 << 20;
+const MOST_UNSENT: usize = 2 << 20;
+/// Or this many for each waiting state, since those go with them.
+const UNSENT_PER_STATE: usize = 512;
 
 /// Ends the step that a worker is in, which an order cannot.
 #[derive(Clone, Default)]
@@ -157,7 +159,7 @@ impl Servant<'_> {
                 (post.report.given, is_asked_to_share) = (post.worker.give_half(), false);
             }
             let is_urgent = post.report.given.len() + post.report.spilled.len() > 0;
-            let is_large = post.report.findings.lines.len() > MOST_UNSENT.max(post.worker.waiting() << 10);
+            let is_large = post.report.findings.lines.len() > MOST_UNSENT.max(post.worker.waiting() * UNSENT_PER_STATE);
             // A report without units would end the assignment.
             let is_due = reports.is_due() && post.worker.can_afford_frontier();
             if (is_urgent || is_large || is_due) && post.worker.waiting() > 0 && post.worker.stop_reason().is_none() {
