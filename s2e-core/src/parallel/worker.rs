@@ -23,7 +23,7 @@ use crate::plugin::Json;
 use crate::state::State;
 
 /// States start to go to disk when this share of the memory is in use, and more go with each further step.
-const FIRST_SPILL_PERCENT: u64 = 65;
+const FIRST_SPILL_PERCENT: u64 = 50;
 const SPILL_STEP_PERCENT: u64 = 7;
 /// So few states are not what fills the memory.
 const FEWEST_TO_SPILL: usize = 256;
@@ -146,6 +146,8 @@ pub(crate) struct Worker {
     room: (usize, u64),
     /// When the frontier was last taken, and how long that took for each state.
     packed: (Instant, Duration),
+    /// How many states waited when the memory was last looked at.
+    watched_at: usize,
 }
 
 impl Worker {
@@ -159,7 +161,7 @@ impl Worker {
         explorer.set_searcher(searcher);
         let (aside, accounted, next_id) = Default::default();
         let (room, packed) = ((usize::MAX, FIRST_SPILL_PERCENT), (Instant::now(), PACKING_TIME));
-        let mut worker = Self { explorer, aside, accounted, next_id, room, packed };
+        let mut worker = Self { explorer, aside, accounted, next_id, room, packed, watched_at: 0 };
         worker.add(roots.into_iter().filter(|_| begins).map(Box::new));
         Ok(worker)
     }
@@ -283,10 +285,17 @@ impl Worker {
         self.pack(given.into_iter().map(|state| Mark::of(&state)))
     }
 
+    /// Whether it is time to [watch the memory](Self::watch_memory). Forks can fill it between two ticks of a clock.
+    #[inline]
+    pub fn has_grown(&self) -> bool {
+        self.waiting() > self.watched_at + 2 * FEWEST_TO_SPILL
+    }
+
     /// Lowers the number of states that may wait, if the memory that is `used` is near `most_bytes`.
     ///
     /// An allocator keeps what is freed, so memory that stays high calls for nothing: only growth does.
     pub fn watch_memory(&mut self, used: Option<u64>, most_bytes: u64) {
+        self.watched_at = self.waiting();
         let percent = used.unwrap_or(0).saturating_mul(100) / most_bytes.max(1);
         if percent >= self.room.1 {
             self.room = ((self.waiting().min(self.room.0) * 3 / 4).max(FEWEST_TO_SPILL), percent + SPILL_STEP_PERCENT);

@@ -50,7 +50,7 @@ impl<'a> Alone<'a> {
             if let Some(batch) = self.worker.spill() {
                 self.ledger.spill(&batch)?;
             }
-            if !chores.is_due() || self.worker.stop_reason().is_some() {
+            if !(chores.is_due() || self.worker.has_grown()) || self.worker.stop_reason().is_some() {
                 continue;
             }
 

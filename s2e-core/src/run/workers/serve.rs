@@ -140,7 +140,7 @@ impl Servant<'_> {
         let (mut chores, mut reports) = (Ticker::new(CHORE_INTERVAL), Ticker::new(REPORT_INTERVAL));
         while post.step() {
             let spilled = post.worker.spill();
-            if spilled.is_none() && !chores.is_due() {
+            if spilled.is_none() && !chores.is_due() && !post.worker.has_grown() {
                 continue;
             }
             self.read_orders(post, &mut is_asked_to_share)?;
