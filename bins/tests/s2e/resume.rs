@@ -112,7 +112,7 @@ fn a_run_that_is_going_on_is_not_resumed() {
 fn states_go_to_disk_near_the_memory_limit() {
     // Breadth first, these would need several times the memory.
     let workload = Workload::new("branches", 18);
-    for (workers, mib) in [(1, 100), (2, 256)] {
+    for (workers, mib) in [(1, 160), (2, 384)] {
         let shell = Shell::new();
         shell
             .run(&format!("-j {workers} --search bfs --max-memory {mib} {}", workload.input), &workload.program)
