@@ -10,8 +10,8 @@ use crate::value::Value;
 pub struct Slot(pub(crate) u8);
 
 impl Slot {
-    /// Room for the integer registers, sixteen 256-bit vectors, the x87 stack and the control words.
-    pub(crate) const COUNT: usize = 112;
+    /// Room for the integer registers, sixteen 256-bit vectors, the x87 stack, the control words and the segments.
+    pub(crate) const COUNT: usize = 118;
     /// Which operation last set the flags, as a number that the lifter chooses. It is always concrete.
     pub(crate) const FLAGS_KIND: Self = Self(16);
     /// The operands of that operation, from which a flag is computed when something reads it.
@@ -26,6 +26,33 @@ impl Slot {
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0.into()
+    }
+}
+
+/// The mode that a program's code runs in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub enum Bitness {
+    /// i386.
+    Bits32,
+    /// x86-64.
+    #[default]
+    Bits64,
+}
+
+impl Bitness {
+    /// The bits of a pointer, a `long` and a word of the stack.
+    #[inline]
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Bits32 => 32,
+            Self::Bits64 => 64,
+        }
+    }
+
+    /// The same in bytes.
+    #[inline]
+    pub fn bytes(self) -> usize {
+        self.bits() as usize / 8
     }
 }
 
@@ -66,6 +93,7 @@ impl SlotSet {
 pub struct Registers {
     /// The address of the next instruction.
     pub pc: u64,
+    pub(crate) bitness: Bitness,
     /// A concrete slot's value; for a symbolic slot, its position in `terms`.
     words: [u64; Slot::COUNT],
     symbolic: SlotSet,
@@ -74,7 +102,8 @@ pub struct Registers {
 
 impl Default for Registers {
     fn default() -> Self {
-        Self { pc: 0, words: [0; Slot::COUNT], symbolic: SlotSet::default(), terms: SmallVec::new() }
+        let (bitness, symbolic, terms) = Default::default();
+        Self { pc: 0, bitness, words: [0; Slot::COUNT], symbolic, terms }
     }
 }
 

@@ -50,6 +50,9 @@ impl Survey {
     /// Where the functions of one model are. Each module is read once.
     pub fn sites(&self, machine: &Machine, model: usize) -> Vec<Site> {
         let (mut seen, mut sites) = (self.seen.borrow_mut(), Vec::new());
+        if machine.bitness() != s2e_core::x86::Bitness::Bits64 {
+            return sites;
+        }
         // What is known of libc holds for the first program only, and not for one that it goes on to execute.
         if seen.first().is_some_and(|(program, _)| Some(program) != machine.modules().first()) {
             return sites;

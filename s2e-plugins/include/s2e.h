@@ -1,4 +1,4 @@
-/* S2E's guest instruction, for x86-64 C and C++. The names and the encoding are those of S2E's own header.
+/* S2E's guest instruction, for C and C++ on x86-64 and i386. The names and the encoding are those of S2E's own header.
  *
  * A real CPU rejects the instruction with SIGILL, so a program that calls these runs only under the engine. */
 

@@ -68,7 +68,7 @@ impl FunctionMonitor {
 
     fn enter(&mut self, view: &mut dyn View, name: Rc<str>) {
         let stack = view.example(&view.register(reg::RSP));
-        let return_address = view.load(stack, 8).ok().map(|address| view.example(&address));
+        let return_address = view.load(stack, view.bitness().bytes()).ok().map(|address| view.example(&address));
         let (frame, frames) = (Frame { function: name.clone(), stack, return_address }, frames_of(view));
         // A `longjmp` or an exception leaves frames behind. A tail call leaves one that is still open.
         while frames
@@ -117,7 +117,8 @@ impl Plugin for FunctionMonitor {
     fn on_call(&mut self, host: &mut dyn Host, call: &Call) -> Result<Verdict, Interrupt> {
         let name = self.names.entry(call.target).or_insert_with(|| {
             let place = crate::module_at(host, call.target, false).map(|_| host.describe(call.target))?;
-            place.function.filter(|_| place.offset == 0).map(Rc::from)
+            // Position-independent i386 code calls a stub to learn its own address.
+            place.function.filter(|name| place.offset == 0 && !name.starts_with("__x86.get_pc_thunk")).map(Rc::from)
         });
         if let Some(name) = name.clone() {
             self.enter(host, name);

@@ -21,8 +21,8 @@ impl State {
     }
 
     fn syscall(&self, number: u64) -> Syscall {
-        let arguments = [reg::RDI, reg::RSI, reg::RDX, reg::R10, reg::R8, reg::R9].map(|slot| self.register(slot));
-        Syscall { number, arguments }
+        let arguments = crate::linux::argument_registers(self.bitness()).map(|slot| self.register(slot));
+        Syscall { bitness: self.bitness(), number, arguments }
     }
 }
 

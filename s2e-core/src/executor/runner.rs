@@ -7,7 +7,7 @@ use crate::interpret::{Cpu, Event, Planned};
 use crate::path::{Decider, Fork, Interrupt};
 use crate::processor::{Budget, Halt, Processor};
 use crate::solver::Solver;
-use crate::state::{RETURN_ADDRESS, State};
+use crate::state::State;
 use crate::x86::reg;
 
 /// What a system call costs, in compiled instructions.
@@ -115,7 +115,7 @@ impl Runner {
             {
                 Stop::Guest(operands)
             }
-            Halt::Event(Event::Exception(_)) if state.progress.expects_return && state.pc() == RETURN_ADDRESS => {
+            Halt::Event(Event::Exception(_)) if state.progress.expects_return && state.has_returned() => {
                 Stop::Interrupt(Outcome::Returned.into())
             }
             Halt::Event(Event::Exception(exception)) => {
@@ -156,7 +156,7 @@ impl Runner {
             state.progress.hooked_at = Some(state.progress.instructions);
             match self.run(&mut state, most, &mut { i64::MAX }, &AtomicBool::new(false)) {
                 Stop::Watched => {}
-                _ if state.pc() == RETURN_ADDRESS => return state.register(reg::RAX).as_concrete(),
+                _ if state.has_returned() => return state.register(reg::RAX).as_concrete(),
                 _ => return None,
             }
         }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Cpu, Event, Exception};
 use crate::expr::Term;
-use crate::memory::{Access, Bytes, FaultCause, Memory, Region};
+use crate::memory::{Access, Bytes, FaultCause, Memory, PAGE_SIZE, Region};
 use crate::path::Interrupt;
 use crate::registers::Slot;
 use crate::value::Value;
@@ -94,11 +94,12 @@ pub(super) fn load(
         && window.allows(cpu.memory, size, Access::Read)
         && let Some(table) = Table::read(cpu.memory, window, size)
         && table.symbolic.is_empty()
-        && !table.holds_pointers(cpu.memory)
+        && !table.holds_pointers(cpu)
     {
         let value = Value::from(table.at(&window.index(address)));
         // Whether it holds pointers could change with the mappings, and no decision may depend on the cache.
-        let is_never_pointers = size < 8 || table.concrete.iter().any(|value| value >> 47 != 0);
+        let is_never_mapped = |value: &u64| value >> 47 != 0 || (1..PAGE_SIZE).contains(value);
+        let is_never_pointers = size != cpu.registers.bitness.bytes() || table.concrete.iter().any(is_never_mapped);
         if is_never_pointers && cpu.memory.is_constant(window.first..window.last + size as u64) {
             tables.results(cpu.memory).insert(key, value.clone());
         }
@@ -110,7 +111,7 @@ pub(super) fn load(
         && let Some(table) = Table::read(cpu.memory, window, size)
     {
         let term = table.at(&window.index(address));
-        return Ok(if table.holds_pointers(cpu.memory) { cpu.decider.pin_term(&term)?.into() } else { term.into() });
+        return Ok(if table.holds_pointers(cpu) { cpu.decider.pin_term(&term)?.into() } else { term.into() });
     }
     let place = if window.count() == 1 { window.first } else { cpu.decider.pin_term(address)? };
     Ok(cpu.memory.load(place, size).map_err(|fault| Exception::of_access(fault, on_stack))?)
@@ -137,8 +138,10 @@ impl Table {
         (table.symbolic.len() <= MOST_LOADED_TERMS).then_some(table)
     }
 
-    fn holds_pointers(&self, memory: &Memory) -> bool {
-        self.width == 64 && self.symbolic.is_empty() && is_pointer(memory, self.concrete.iter().copied())
+    fn holds_pointers(&self, cpu: &Cpu) -> bool {
+        self.width == cpu.registers.bitness.bits()
+            && self.symbolic.is_empty()
+            && is_pointer(cpu.memory, self.concrete.iter().copied())
     }
 
     fn at(&self, index: &Term) -> Term {
@@ -179,8 +182,12 @@ pub(super) fn store(cpu: &mut Cpu, address: &Term, size: usize, on_stack: bool, 
 
 /// A secret must stay concrete until it is really overwritten, or its check would look like a guess.
 fn covers_secret(cpu: &Cpu, window: Window, size: usize) -> bool {
-    let is_secret = |place| matches!(cpu.memory.load(place, 8), Ok(Value::Concrete(word)) if (cpu.is_secret)(word, 64));
-    window.addresses().any(|place| is_secret(place & !7) || is_secret((place + size as u64 - 1) & !7))
+    let (bytes, bits) = (cpu.registers.bitness.bytes(), cpu.registers.bitness.bits());
+    let word_around = |place: u64| cpu.memory.load(place & !(bytes as u64 - 1), bytes);
+    let is_secret = |place| matches!(word_around(place), Ok(Value::Concrete(word)) if (cpu.is_secret)(word, bits));
+    // A store can be wider than a word.
+    let offsets = (0..size as u64).step_by(bytes).chain([size as u64 - 1]);
+    window.addresses().any(|place| offsets.clone().any(|offset| is_secret(place + offset)))
 }
 
 /// Forks until all the values of `address` allow the access and fit in one term, and returns them.

@@ -27,8 +27,12 @@ struct Stack<'a> {
 }
 
 impl Stack<'_> {
+    fn word_size(&self) -> u64 {
+        self.machine.bitness().bytes() as u64
+    }
+
     fn word(&self, address: u64) -> Option<u64> {
-        Some(self.machine.memory.load(address, 8).ok()?.eval(self.model))
+        Some(self.machine.memory.load(address, self.word_size() as usize).ok()?.eval(self.model))
     }
 
     /// `instruction` is an address within the instruction that `frame` is executing.
@@ -52,9 +56,14 @@ impl Stack<'_> {
 
     fn by_rule(&self, frame: &Frame, rule: &Rule) -> Option<Frame> {
         let top = frame.registers[rule.base.0].wrapping_add_signed(rule.base.1);
+        let top = if rule.is_indirect { self.word(top)? } else { top };
         let mut registers = frame.registers;
         for (register, place) in registers.iter_mut().zip(rule.saved) {
             *register = place.and_then(|place| self.word(top.wrapping_add_signed(place.into()))).unwrap_or(*register);
+        }
+        if rule.is_indirect {
+            // Such a function keeps its caller's frame pointer where its own points.
+            registers[FRAME_POINTER] = self.word(frame.registers[FRAME_POINTER])?;
         }
         registers[STACK_POINTER] = top;
         Some(Frame { pc: self.word(top.wrapping_add_signed(rule.return_address?))?, registers, ..*frame })
@@ -62,20 +71,21 @@ impl Stack<'_> {
 
     fn by_frame_pointer(&self, frame: &Frame) -> Option<Frame> {
         let base = Some(frame.registers[FRAME_POINTER]).filter(|&base| base >= frame.registers[STACK_POINTER])?;
-        let mut caller = self.returning_through(frame, base.checked_add(8)?)?;
+        let mut caller = self.returning_through(frame, base.checked_add(self.word_size())?)?;
         caller.registers[FRAME_POINTER] = self.word(base)?;
         Some(caller)
     }
 
     fn by_search(&self, frame: &Frame, words: u64) -> Option<Frame> {
-        (0..words)
-            .find_map(|index| self.returning_through(frame, frame.registers[STACK_POINTER].checked_add(8 * index)?))
+        (0..words).find_map(|index| {
+            self.returning_through(frame, frame.registers[STACK_POINTER].checked_add(self.word_size() * index)?)
+        })
     }
 
     /// The caller, if the word at `slot` can be a return address.
     fn returning_through(&self, frame: &Frame, slot: u64) -> Option<Frame> {
         let mut caller = Frame { pc: self.word(slot).filter(|&pc| self.follows_call(pc))?, is_guessed: true, ..*frame };
-        caller.registers[STACK_POINTER] = slot + 8;
+        caller.registers[STACK_POINTER] = slot + self.word_size();
         Some(caller)
     }
 
@@ -86,7 +96,8 @@ impl Stack<'_> {
     fn follows_call(&self, address: u64) -> bool {
         let is_call = |length: usize| {
             let code = self.machine.memory.read(address.wrapping_sub(length as u64), length).ok()?;
-            let instruction = Decoder::new(64, code.as_concrete()?, DecoderOptions::NONE).decode();
+            let instruction =
+                Decoder::new(self.machine.bitness().bits(), code.as_concrete()?, DecoderOptions::NONE).decode();
             Some(instruction.mnemonic() == Mnemonic::Call && instruction.len() == length)
         };
         // The usual length comes first.

@@ -63,6 +63,7 @@ impl Entropy {
     pub fn is_secret(self, word: u64, width: u32) -> bool {
         let position = position_of(word as u32);
         match width {
+            32 if word == GLIBC_CANARY & 0xffff_ffff => self.used > 0,
             32 => position < self.used.min(MOST_SHORT_SECRETS),
             64 if word == GLIBC_CANARY || word == MUSL_CANARY => self.used > 0,
             64 => position < self.used && word >> 32 == u64::from(word_at(position + 1)),

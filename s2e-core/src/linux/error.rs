@@ -52,11 +52,11 @@ pub enum LoadProblem {
     #[error("is not an ELF file{0}")]
     NotElf(&'static str),
     /// It is for the named CPU.
-    #[error("is built for another CPU ({0}); only x86-64 is supported")]
+    #[error("is built for another CPU ({0}); only x86-64 and i386 are supported")]
     OtherCpu(String),
-    /// It is for i386 or x32.
-    #[error("is a 32-bit program, which is not supported yet; build it for x86-64")]
-    ThirtyTwoBit,
+    /// It is a library or a dynamic loader for the other mode than that of the program which needs it.
+    #[error("is built for {0} bits, and cannot be used here")]
+    OtherBitness(u32),
     /// It is an ELF file of the named kind.
     #[error("is {0}, not a program")]
     NotAProgram(&'static str),

@@ -3,21 +3,18 @@
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
-use super::elf::SEGMENT_HEADER_SIZE;
 use super::error::{LoadError, LoadProblem, printable};
 use super::kernel::{Kernel, Origin};
 use super::network::Network;
-use super::program::MOVABLE_BASE;
-use super::space::{MAPPINGS_END, Mapping, STACK_SIZE, Space, USER_END, map_file, page_down, page_up};
+use super::space::{Layout, Mapping, STACK_SIZE, Space, map_file, page_down, page_up};
 use super::tasks::Thread;
 use super::timers::ALARM_TIMER;
 use super::{Chunk, Launch, Machine, Module, Program};
 use crate::ending::{Ending, Outcome};
 use crate::expr::Model;
 use crate::memory::{Backing, Bytes, Memory, PAGE_SIZE, Permissions};
-use crate::x86::{initial_registers, reg};
+use crate::x86::{Bitness, initial_registers, reg};
 
-const VDSO_SIZE: u64 = 8 * PAGE_SIZE;
 pub(super) const LONGEST_ARGUMENT: usize = 32 * PAGE_SIZE as usize;
 pub(super) const ROOM_FOR_ARGUMENTS: u64 = STACK_SIZE / 4;
 /// The features that every x86-64 has, as `cpuid` puts them in `edx`.
@@ -67,17 +64,17 @@ pub(super) fn arguments_fit(args: &[Bytes], env: &[Bytes]) -> bool {
         && sizes.all(|size| size <= LONGEST_ARGUMENT)
 }
 
-fn only_stack(execute: bool) -> Memory {
-    let mut memory = Memory::default();
-    memory.map(USER_END - STACK_SIZE..USER_END, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
+fn only_stack(bitness: Bitness, execute: bool) -> Memory {
+    let (mut memory, top) = (Memory::default(), Layout::of(bitness).user_end);
+    memory.map(top - STACK_SIZE..top, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
     memory
 }
 
 impl Machine {
     /// A machine with a stack, three standard streams and no program, for running raw code.
     pub fn bare() -> Self {
-        let mut machine = Self::with_kernel(Kernel::new(Chunk::default(), None), false);
-        machine.registers.set(reg::RSP, USER_END - PAGE_SIZE);
+        let mut machine = Self::with_kernel(Kernel::new(Chunk::default(), None), Bitness::Bits64, false);
+        machine.registers.set(reg::RSP, machine.layout().user_end - PAGE_SIZE);
         // Raw code has no use for the engine's folder that would justify failing without it.
         _ = machine.enter_host_folder();
         machine
@@ -93,7 +90,7 @@ impl Machine {
             return Err(LoadProblem::ArgumentsTooLong.of(program.name()));
         }
         let kernel = Kernel { network: Rc::new(Network::with_peers(peers)), ..Kernel::new(stdin, program.sysroot()) };
-        let mut machine = Self::with_kernel(kernel, program.module().image.wants_executable_stack());
+        let mut machine = Self::with_kernel(kernel, program.bitness(), program.module().image.wants_executable_stack());
         machine.enter_host_folder().map_err(|error| LoadProblem::Setup(error).of("the current folder"))?;
         for (path, content) in files {
             machine
@@ -113,8 +110,10 @@ impl Machine {
         env: &[Bytes],
     ) -> Result<(), LoadProblem> {
         self.leave_address_space();
-        (self.registers, self.memory) =
-            (initial_registers(), only_stack(program.module().image.wants_executable_stack()));
+        (self.registers, self.memory) = (
+            initial_registers(program.bitness()),
+            only_stack(program.bitness(), program.module().image.wants_executable_stack()),
+        );
         let kernel = self.kernel_mut();
         let (id, descriptors) = (kernel.process.id, kernel.process.descriptors.clone());
         descriptors.iter().filter(|(_, it)| it.close_on_exec).for_each(|(&number, _)| kernel.close(number));
@@ -167,9 +166,14 @@ impl Machine {
         Some(LoadProblem::Linking(message.into()).of(program.path()))
     }
 
-    fn with_kernel(kernel: Kernel, execute: bool) -> Self {
+    fn with_kernel(kernel: Kernel, bitness: Bitness, execute: bool) -> Self {
         let kernel = Rc::new(kernel);
-        Self { registers: initial_registers(), memory: only_stack(execute), kernel, turn: Default::default() }
+        Self {
+            registers: initial_registers(bitness),
+            memory: only_stack(bitness, execute),
+            kernel,
+            turn: Default::default(),
+        }
     }
 
     fn enter_host_folder(&mut self) -> std::io::Result<()> {
@@ -180,9 +184,11 @@ impl Machine {
 
     /// Returns the dynamic loader, if there is one.
     fn map_program(&mut self, program: &Program) -> Result<Option<Module>, LoadProblem> {
+        let Layout { mappings_end, movable_base, vdso_size, .. } = *self.layout();
+        self.kernel_mut().process_mut().space.executes_data = program.module().image.executes_data();
         self.map_module(program.module());
         let room = |machine: &Self, size| {
-            let start = machine.kernel.process.space.find_room(&machine.memory, size, MAPPINGS_END);
+            let start = machine.kernel.process.space.find_room(&machine.memory, size, mappings_end);
             start.ok_or(LoadProblem::Corrupt("its segments leave no room"))
         };
         let mut interpreter = None;
@@ -191,11 +197,11 @@ impl Machine {
             let start = if image.is_movable() { room(self, span.end - span.start)? } else { span.start };
             self.map_module(interpreter.insert(Module::new(image.clone(), path, start.wrapping_sub(span.start))));
         }
-        let vdso = room(self, VDSO_SIZE)?;
+        let vdso = room(self, vdso_size)?;
         let is_among_mappings = program.module().image.is_movable() && interpreter.is_none();
-        let heap = if is_among_mappings { page_up(MOVABLE_BASE) } else { program.module().range().end };
+        let heap = if is_among_mappings { page_up(movable_base) } else { program.module().range().end };
         let space = &mut self.kernel_mut().process_mut().space;
-        (space.heap, space.reserved) = (heap..heap, vdso..vdso + VDSO_SIZE);
+        (space.heap, space.reserved) = (heap..heap, vdso..vdso + vdso_size);
         Ok(interpreter)
     }
 
@@ -210,7 +216,13 @@ impl Machine {
             space.forget(&zeros);
             if segment.p_filesz > 0 {
                 let (range, offset) = (zeros.start..page_up(data_end), page_down(segment.p_offset));
-                map_file(memory, range.clone(), Permissions { read, write, execute }, &module.image.file, offset);
+                map_file(
+                    memory,
+                    range.clone(),
+                    space.granted(Permissions { read, write, execute }),
+                    &module.image.file,
+                    offset,
+                );
                 zeros.start = range.end;
                 let file = entry.clone().map(|entry| (entry, offset));
                 space.record(Mapping { range, file, is_shared: false, may_write: true });
@@ -220,35 +232,39 @@ impl Machine {
                 }
             }
             if !zeros.is_empty() {
-                memory.map(zeros, Permissions { execute, ..Permissions::READ_WRITE }, Backing::Zeros);
+                memory.map(zeros, space.granted(Permissions { execute, ..Permissions::READ_WRITE }), Backing::Zeros);
             }
         }
         space.add_module(module.clone());
     }
 
     fn fill_stack(&mut self, program: &Program, interpreter: Option<&Module>, args: &[Bytes], env: &[Bytes]) {
+        let (bitness, top) = (self.bitness(), self.layout().user_end - 8);
+        // In place of the entries about the vDSO, so that the stack has the same layout.
+        let (platform, ignored) = match bitness {
+            Bitness::Bits32 => ("i686", &[libc::AT_IGNORE, 0, libc::AT_IGNORE, 0][..]),
+            Bitness::Bits64 => ("x86_64", &[libc::AT_IGNORE, 0][..]),
+        };
         let kernel = Rc::make_mut(&mut self.kernel);
-        let mut stack = Stack { memory: &mut self.memory, top: USER_END - 8 };
+        let mut stack = Stack { memory: &mut self.memory, top };
         let command = stack.push_string(&program.command().as_os_str().as_bytes().into());
         let environment = stack.push_strings(env);
         let environment_start = stack.top;
         let arguments = stack.push_strings(args);
         let strings = [stack.top, environment_start, command];
         stack.top &= !15;
-        let platform = stack.push_string(&b"x86_64"[..].into());
+        let platform = stack.push_string(&platform.as_bytes().into());
         let random = stack.push(&kernel.entropy.take(16).into());
 
         let (module, identity) = (program.module(), &kernel.process.identity);
         let header = &module.image.header;
         let auxiliary = [
-            // In place of the vDSO's address, so that the stack has the same layout.
-            [libc::AT_IGNORE, 0],
             [libc::AT_MINSIGSTKSZ, 2048],
             [libc::AT_HWCAP, BASELINE_FEATURES],
             [libc::AT_PAGESZ, PAGE_SIZE],
             [libc::AT_CLKTCK, 100],
             [libc::AT_PHDR, module.at_run_time(module.image.address_of(header.e_phoff).unwrap_or(0))],
-            [libc::AT_PHENT, SEGMENT_HEADER_SIZE],
+            [libc::AT_PHENT, header.e_phentsize.into()],
             [libc::AT_PHNUM, header.e_phnum.into()],
             [libc::AT_BASE, interpreter.map_or(0, Module::bias)],
             [libc::AT_FLAGS, 0],
@@ -266,10 +282,11 @@ impl Machine {
             [AT_RSEQ_ALIGN, 32],
             [libc::AT_NULL, 0],
         ];
-        let table = [&[args.len() as u64][..], &arguments, &[0], &environment, &[0], auxiliary.as_flattened()].concat();
-        let size = 8 * table.len() as u64;
+        let table = [&[args.len() as u64][..], &arguments, &[0], &environment, &[0], ignored, auxiliary.as_flattened()]
+            .concat();
+        let size = (bitness.bytes() * table.len()) as u64;
         stack.top = ((stack.top - size) & !15) + size;
-        self.registers.set(reg::RSP, stack.push(&super::syscall::words(&table)));
+        self.registers.set(reg::RSP, stack.push(&super::syscall::sized(&table, bitness.bytes())));
 
         let name = program.command().file_name().unwrap_or_default().as_bytes();
         kernel.thread_mut().name[..name.len().min(15)].copy_from_slice(&name[..name.len().min(15)]);

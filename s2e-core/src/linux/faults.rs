@@ -21,6 +21,8 @@ const SEGV_ACCERR: u64 = 2;
 /// The CPU's numbers for its exceptions.
 const DIVIDE_ERROR: u64 = 0;
 const BREAKPOINT: u64 = 3;
+const OVERFLOW: u64 = 4;
+const OUT_OF_BOUNDS: u64 = 5;
 const INVALID_OPCODE: u64 = 6;
 const STACK_FAULT: u64 = 12;
 const GENERAL_PROTECTION: u64 = 13;
@@ -62,8 +64,10 @@ impl Machine {
                 return Ok(());
             }
             (Some(fault), ..) => self.describe_access(signal, fault, symbolic, decider)?,
-            (None, Signal::FPE, Mnemonic::Div | Mnemonic::Idiv) => at_pc(FPE_INTDIV, DIVIDE_ERROR),
+            (None, Signal::FPE, Mnemonic::Div | Mnemonic::Idiv | Mnemonic::Aam) => at_pc(FPE_INTDIV, DIVIDE_ERROR),
             (None, Signal::ILL, _) => at_pc(ILL_ILLOPN, INVALID_OPCODE),
+            (None, Signal::SEGV, Mnemonic::Into) => without_address(signal, OVERFLOW),
+            (None, Signal::SEGV, Mnemonic::Bound) => without_address(signal, OUT_OF_BOUNDS),
             (None, Signal::SEGV, _) => {
                 // It may be a jump, and some of its targets may be canonical.
                 decider.pin(&self.registers.get(Slot::FAULT_ADDRESS))?;
@@ -75,7 +79,7 @@ impl Machine {
                 return Err(Interrupt::stop(StopReason::UnsupportedInstruction, detail));
             }
         };
-        if signal == Signal::TRAP {
+        if matches!(trap.number, BREAKPOINT | OVERFLOW) {
             self.registers.pc = instruction.next_ip();
         }
         self.enter_handler(&info, trap, decider).inspect_err(|_| self.registers.pc = pc)?;
@@ -94,7 +98,13 @@ impl Machine {
 
     fn instruction_at(&self, address: u64) -> Instruction {
         let byte = |offset| Some(self.memory.load(address.wrapping_add(offset), 1).ok()?.as_concrete()? as u8);
-        Decoder::with_ip(64, &(0..15).map_while(byte).collect::<Vec<_>>(), address, DecoderOptions::NONE).decode()
+        Decoder::with_ip(
+            self.bitness().bits(),
+            &(0..15).map_while(byte).collect::<Vec<_>>(),
+            address,
+            DecoderOptions::NONE,
+        )
+        .decode()
     }
 
     /// `symbolic` is where the access starts, if that depends on the input. The handler then sees a term too.

@@ -12,6 +12,7 @@ mod exec;
 mod failure;
 mod faults;
 mod file_bytes;
+mod frames_i386;
 mod fs;
 mod handlers;
 mod identity;
@@ -49,10 +50,11 @@ pub(crate) use network::MOST_PEERS;
 pub use program::Program;
 pub(crate) use program::check_library;
 pub use stream::{Chunk, Stream};
+pub(crate) use syscall::{argument_registers, name_of as syscall_name};
 pub(crate) use sysroot::SYSTEM_FOLDERS;
 
 use crate::memory::{Bytes, Memory};
-use crate::registers::{Registers, Slot};
+use crate::registers::{Bitness, Registers, Slot};
 
 /// What a program is started with.
 #[derive(Clone, Debug, Default)]
@@ -81,6 +83,12 @@ pub struct Machine {
 }
 
 impl Machine {
+    /// The mode of the running process.
+    #[inline]
+    pub fn bitness(&self) -> Bitness {
+        self.registers.bitness
+    }
+
     /// What the program has written to standard output.
     pub fn stdout(&self) -> &Stream {
         &self.kernel.outputs[0]
@@ -135,10 +143,10 @@ impl Machine {
             && self.memory.repeats(&earlier.memory)
     }
 
-    /// Whether a 64-bit word is random on a real machine, as the stack canary is. Input is never taken to equal one, so
+    /// Whether a word as wide as a pointer is random on a real machine, as the stack canary is. Input is never taken to equal one, so
     /// it must stay concrete until it is really overwritten.
     pub fn is_secret(&self, word: u64) -> bool {
-        self.secrets()(word, 64)
+        self.secrets()(word, self.bitness().bits())
     }
 
     fn kernel_mut(&mut self) -> &mut Kernel {

@@ -12,6 +12,7 @@ use super::Machine;
 use super::elf::{Definition, Image, Symbol};
 use super::error::printable;
 use crate::memory::Permissions;
+use crate::x86::Bitness;
 
 /// A part of a module's file that is loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +41,11 @@ impl Module {
     /// Where its file is.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// The mode that its code is for.
+    pub fn bitness(&self) -> Bitness {
+        self.image.bitness
     }
 
     /// The last part of its path, safe to print.

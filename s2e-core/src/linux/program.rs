@@ -12,13 +12,11 @@ use super::error::{LoadError, LoadProblem};
 use super::file_bytes;
 use super::module::Module;
 use super::reads::note_read;
-use super::space::MAPPINGS_END;
+use super::space::Layout;
 use super::sysroot::{host_path, is_replaced};
+use crate::x86::Bitness;
 
-/// Where Linux puts a position-independent program that has a dynamic loader: two thirds up the address space.
-pub(super) const MOVABLE_BASE: u64 = 0x5555_5555_4aaa;
-
-/// An x86-64 Linux program, read and checked. Clones share it.
+/// An x86-64 or i386 Linux program, read and checked. Clones share it.
 #[derive(Clone)]
 pub struct Program(Rc<Loaded>);
 
@@ -56,9 +54,10 @@ impl Program {
         }
         let interpreter = image.interpreter()?.map(|name| {
             let path = Path::new(OsStr::from_bytes(name));
-            let image = host_path(sysroot.as_deref(), path).map_err(unreadable).and_then(|file| read_runnable(&file));
-            let image = image.map_err(|problem| LoadProblem::Interpreter(problem.of(path).into()))?;
-            Ok((path.to_owned(), Rc::new(image)))
+            let loader = host_path(sysroot.as_deref(), path).map_err(unreadable).and_then(|file| read_runnable(&file));
+            let loader = loader.and_then(|loader| loader.built_for(image.bitness));
+            let loader = loader.map_err(|problem| LoadProblem::Interpreter(problem.of(path).into()))?;
+            Ok((path.to_owned(), Rc::new(loader)))
         });
         let path = std::path::absolute(&command).map_err(unreadable)?;
         Ok(Self::assemble(name.into(), command, &path, Rc::new(image), interpreter.transpose()?, sysroot))
@@ -73,10 +72,11 @@ impl Program {
         interpreter: Option<(PathBuf, Rc<Image>)>,
         sysroot: Option<PathBuf>,
     ) -> Self {
+        let Layout { movable_base, mappings_end, .. } = Layout::of(image.bitness);
         let start = match (image.is_movable(), &interpreter) {
             (false, _) => image.span.start,
-            (true, Some(_)) => MOVABLE_BASE & !(image.alignment() - 1),
-            (true, None) => (MAPPINGS_END - (image.span.end - image.span.start)) & !(image.alignment() - 1),
+            (true, Some(_)) => movable_base & !(image.alignment() - 1),
+            (true, None) => (mappings_end - (image.span.end - image.span.start)) & !(image.alignment() - 1),
         };
         let bias = start.wrapping_sub(image.span.start);
         Self(Rc::new(Loaded { name, command, module: Module::new(image, path, bias), interpreter, sysroot }))
@@ -95,6 +95,11 @@ impl Program {
     /// Its file at the address where it runs.
     pub fn module(&self) -> &Module {
         &self.0.module
+    }
+
+    /// The mode that it runs in.
+    pub fn bitness(&self) -> Bitness {
+        self.module().bitness()
     }
 
     /// The run-time address of its own first instruction. A dynamic loader runs before that.
@@ -147,7 +152,7 @@ fn read_runnable(path: &Path) -> Result<Image, LoadProblem> {
 
 /// Checks that the host's file at `path` is a whole x86-64 library.
 pub(crate) fn check_library(path: &Path) -> Result<(), LoadProblem> {
-    read_image(path).map(drop)
+    read_image(path)?.built_for(Bitness::Bits64).map(drop)
 }
 
 pub(super) fn read_image(path: &Path) -> Result<Image, LoadProblem> {

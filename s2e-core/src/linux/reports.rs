@@ -3,7 +3,7 @@
 use super::Machine;
 use super::failure::{Reply, unsupported};
 use super::fs::Report;
-use super::space::{USER_END, overlap};
+use super::space::overlap;
 use crate::memory::{Bytes, Region};
 
 /// The column in which `/proc/self/maps` has the names.
@@ -71,7 +71,7 @@ impl Machine {
                 (offset + range.start.saturating_sub(start), entry.node().id(), entry.path())
             }
             None if overlap(range, &space.heap) => (0, (0, 0), b"[heap]"[..].into()),
-            None if range.end == USER_END => (0, (0, 0), b"[stack]"[..].into()),
+            None if range.end == self.layout().user_end => (0, (0, 0), b"[stack]"[..].into()),
             None => (0, (0, 0), Bytes::default()),
         };
         let letter = |is_set, letter| if is_set { letter } else { '-' };

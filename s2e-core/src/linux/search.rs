@@ -9,10 +9,14 @@ use super::program::read_image;
 use super::sysroot::host_path;
 use super::{Location, LocationError, Module, Program};
 
-const USUAL_FOLDERS: [&str; 7] = [
+const USUAL_FOLDERS: [&str; 11] = [
     "/usr/local/lib",
     "/lib/x86_64-linux-gnu",
     "/usr/lib/x86_64-linux-gnu",
+    "/lib/i386-linux-gnu",
+    "/usr/lib/i386-linux-gnu",
+    "/lib32",
+    "/usr/lib32",
     "/lib64",
     "/usr/lib64",
     "/lib",
@@ -118,7 +122,10 @@ fn find_library(name: &str, askers: [&Module; 2], sysroot: Option<&Path>) -> Opt
         folders.map(move |folder| PathBuf::from(folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin)))
     });
     let mut paths = own_folders.chain(USUAL_FOLDERS.map(PathBuf::from)).map(|folder| folder.join(name));
-    let load = |path: PathBuf| Some(Module::new(Rc::new(read_image(&host_path(sysroot, &path).ok()?).ok()?), &path, 0));
+    let load = |path: PathBuf| {
+        let image = read_image(&host_path(sysroot, &path).ok()?).and_then(|it| it.built_for(askers[0].bitness()));
+        Some(Module::new(Rc::new(image.ok()?), &path, 0))
+    };
     if name.contains('/') { load(name.into()) } else { paths.find_map(load) }
 }
 

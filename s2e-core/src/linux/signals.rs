@@ -8,6 +8,7 @@ use super::tasks::Thread;
 use crate::ending::Signal;
 use crate::memory::Bytes;
 use crate::value::Value;
+use crate::x86::Bitness;
 
 pub(super) const PIPE: Signal = Signal(13);
 pub(super) const ALARM: Signal = Signal(14);
@@ -78,11 +79,12 @@ impl Info {
         Self { signal, code: u64::from(code as u32).into(), fields }
     }
 
-    pub fn to_bytes(&self) -> Bytes {
+    pub fn to_bytes(&self, bitness: Bitness) -> Bytes {
         let mut bytes = Bytes::default();
-        for word in [&u64::from(self.signal.0).into(), &self.code].into_iter().chain(&self.fields) {
-            bytes.push(word.clone(), 8);
-        }
+        bytes.push(u64::from(self.signal.0), 8);
+        bytes.push(self.code.clone(), bitness.bytes());
+        bytes.push(self.fields[0].clone(), 8);
+        bytes.push(self.fields[1].clone(), bitness.bytes());
         bytes.resize(INFO_SIZE);
         bytes
     }

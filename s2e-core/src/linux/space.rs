@@ -3,18 +3,69 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::Machine;
 use super::file_bytes::FileBytes;
 use super::fs::Entry;
 use super::module::Module;
 use crate::memory::{Backing, Memory, PAGE_SIZE, Permissions};
+use crate::x86::Bitness;
 
-/// The end of user space, and the top of the stack.
-pub(super) const USER_END: u64 = 0x7fff_ffff_f000;
+/// A 64-bit kernel checks the buffers of every process against this end of user space.
+pub(super) const USER_END_64: u64 = 0x7fff_ffff_f000;
 pub(super) const STACK_SIZE: u64 = 8 << 20;
-/// Mappings without an address are placed downward from here.
-pub(super) const MAPPINGS_END: u64 = 0x7fff_f7ff_f000;
 /// Nothing can be mapped below this.
 pub(super) const LOWEST_ADDRESS: u64 = PAGE_SIZE;
+
+/// The addresses that Linux gives a process without ASLR.
+pub(super) struct Layout {
+    /// The end of user space, and the top of the stack.
+    pub user_end: u64,
+    /// Mappings without an address are placed downward from here.
+    pub mappings_end: u64,
+    /// Where a position-independent program goes that has a dynamic loader.
+    pub movable_base: u64,
+    pub vdso_size: u64,
+    /// From here up lies the engine's own memory, as far as can be from what Linux places.
+    pub aside: u64,
+}
+
+impl Layout {
+    pub fn of(bitness: Bitness) -> &'static Self {
+        match bitness {
+            Bitness::Bits32 => &Self {
+                user_end: 0xffff_e000,
+                mappings_end: 0xf7ff_e000,
+                movable_base: 0x5655_5000,
+                vdso_size: 9 * PAGE_SIZE,
+                aside: 0x9000_0000,
+            },
+            Bitness::Bits64 => &Self {
+                user_end: USER_END_64,
+                mappings_end: 0x7fff_f7ff_f000,
+                movable_base: 0x5555_5555_4aaa,
+                vdso_size: 8 * PAGE_SIZE,
+                aside: 0x2000_0000_0000,
+            },
+        }
+    }
+}
+
+impl Machine {
+    pub(super) fn layout(&self) -> &'static Layout {
+        Layout::of(self.bitness())
+    }
+
+    /// Room for `size` bytes of the engine's own, with a free page on either side.
+    pub(crate) fn room_aside(&self, size: u64) -> Option<u64> {
+        let mut start = self.layout().aside;
+        for region in self.memory.regions() {
+            if region.range.end + PAGE_SIZE > start && region.range.start < start + size + PAGE_SIZE {
+                start = region.range.end + PAGE_SIZE;
+            }
+        }
+        (start + size < self.layout().mappings_end).then_some(start)
+    }
+}
 
 pub(super) fn page_down(address: u64) -> u64 {
     address & !(PAGE_SIZE - 1)
@@ -56,6 +107,8 @@ pub(super) struct Space {
     pub reserved: Range<u64>,
     /// `madvise` was told to keep some memory from a child.
     pub has_fork_advice: bool,
+    /// What can be read can be executed, as in a 32-bit program that does not say what its stack needs.
+    pub executes_data: bool,
     mappings: Rc<Vec<Mapping>>,
     modules: Rc<Vec<Module>>,
 }
@@ -63,6 +116,11 @@ pub(super) struct Space {
 impl Space {
     pub fn modules(&self) -> &[Module] {
         &self.modules
+    }
+
+    /// What a mapping gets that asks for `rights`.
+    pub fn granted(&self, rights: Permissions) -> Permissions {
+        Permissions { execute: rights.execute || rights.read && self.executes_data, ..rights }
     }
 
     pub fn add_module(&mut self, module: Module) {

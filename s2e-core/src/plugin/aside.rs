@@ -6,7 +6,7 @@ use crate::interpret::{Cpu, Event};
 use crate::path::Decider;
 use crate::processor::{Budget, Halt, Processor};
 use crate::solver::Solver;
-use crate::state::{RETURN_ADDRESS, State};
+use crate::state::State;
 
 /// A function that takes more instructions is given up.
 const LONGEST_CALL: u64 = 1 << 22;
@@ -36,7 +36,7 @@ pub(super) fn call(
                     return None;
                 }
             }
-            _ => return (state.pc() == RETURN_ADDRESS && state.path.answers() == answers).then_some(state),
+            _ => return (state.has_returned() && state.path.answers() == answers).then_some(state),
         }
     }
     None

@@ -12,7 +12,7 @@ use crate::linux::{Machine, Place};
 use crate::memory::{Bytes, Fault};
 use crate::path::{Decider, Interrupt};
 use crate::processor::Processor;
-use crate::registers::Slot;
+use crate::registers::{Bitness, Slot};
 use crate::solver::{Answer, Solver};
 use crate::state::{DataCell, Named, State, Variable};
 use crate::value::Value;
@@ -214,6 +214,10 @@ impl View for Context<'_> {
         self.state.machine.running().1
     }
 
+    fn bitness(&self) -> Bitness {
+        self.state.bitness()
+    }
+
     fn pc(&self) -> u64 {
         self.state.pc()
     }
@@ -363,7 +367,7 @@ impl Host for Context<'_> {
 
     fn reserve(&mut self, size: u64) -> u64 {
         assert!(size <= LARGEST_RESERVATION, "cannot reserve {size} bytes");
-        self.state_mut().reserve(size)
+        self.state_mut().reserve(size).unwrap_or(0)
     }
 
     fn write_file(&mut self, path: &OsStr, content: &Bytes) -> bool {

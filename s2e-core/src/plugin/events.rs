@@ -143,10 +143,19 @@ pub struct Return {
 /// A system call.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Syscall {
-    /// Its number on x86-64.
+    /// The mode of the process that makes it.
+    pub bitness: crate::x86::Bitness,
+    /// Its number in that mode.
     pub number: u64,
     /// The six registers that can hold its arguments.
     pub arguments: [Value; 6],
+}
+
+impl Syscall {
+    /// Its name in Linux's table for its mode, such as `read` or `mmap2`.
+    pub fn name(&self) -> Option<&'static str> {
+        crate::linux::syscall_name(self.bitness, self.number)
+    }
 }
 
 /// A state that is split in two.

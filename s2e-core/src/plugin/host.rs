@@ -41,6 +41,8 @@ macro_rules! services {
                 fn process_id() -> u32;
                 /// The id of the guest's thread that runs.
                 fn thread_id() -> u32;
+                /// The mode of that process, which tells how wide a pointer is.
+                fn bitness() -> crate::x86::Bitness;
                 /// The address of the next instruction.
                 fn pc() -> u64;
                 /// How many instructions the path has run.
@@ -101,7 +103,8 @@ macro_rules! services {
                 fn write(address: u64, bytes: &Bytes) -> Result<(), Fault>;
                 /// Writes `bytes` whatever the mapping's rights, as a debugger can.
                 fn patch(address: u64, bytes: &Bytes) -> Result<(), Fault>;
-                /// Maps `size` bytes of zeros, up to 1 TiB, and gives their address. They take no memory until written.
+                /// Maps `size` bytes of zeros, up to 1 TiB, and gives their address, or zero if there is no room. They
+                /// take no memory until written.
                 fn reserve(size: u64) -> u64;
                 /// Creates or replaces a file, for this path alone. Returns whether it could.
                 fn write_file(path: &OsStr, content: &Bytes) -> bool;

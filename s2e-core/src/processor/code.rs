@@ -1,6 +1,6 @@
 //! The blocks that have been lifted, shared by all paths.
 //!
-//! A block is found by its address and its entry flags, and is used only where memory holds the bytes that it was
+//! A block is found by its address, its mode and its entry flags, and is used only where memory holds the bytes that it was
 //! lifted from. Comparing them is skipped while the memory's code version stays the same.
 
 use std::any::Any;
@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::ir::Block;
 use crate::memory::{Access, Memory};
+use crate::registers::{Registers, Slot};
 use crate::x86::{self, Bitness, LiftOptions};
 
 /// How many bytes the lifter is given. It ends the block where they run out.
@@ -21,6 +22,7 @@ pub(super) type BlockId = usize;
 /// A block, and what has been seen of it.
 pub(super) struct Code {
     pub block: Block,
+    pub bitness: Bitness,
     bytes: Box<[u8]>,
     /// A code version at which `bytes` were in memory and could not be written.
     checked_for: Option<u64>,
@@ -95,20 +97,22 @@ pub(super) struct CodeCache {
 }
 
 impl CodeCache {
-    /// The block for running at `address`, lifted if need be.
+    /// The block for running at the program counter, lifted if need be.
     #[inline]
-    pub fn find(&mut self, address: u64, flags_kind: u64, memory: &Memory) -> BlockId {
+    pub fn find(&mut self, registers: &Registers, memory: &Memory) -> BlockId {
+        let (address, bitness, flags_kind) = (registers.pc, registers.bitness, registers.word(Slot::FLAGS_KIND));
         let mut next = self.latest_at.get(&address).copied();
         while let Some(id) = next {
             let code = &mut self.blocks[id];
             if code.block.accepts_flags(flags_kind)
+                && code.bitness == bitness
                 && (code.checked_for == Some(memory.code_version()) || code.compare(memory))
             {
                 return id;
             }
             next = code.alternative;
         }
-        self.lift(address, flags_kind as u16, memory)
+        self.lift(address, bitness, flags_kind as u16, memory)
     }
 
     /// All the blocks that were lifted at `address`.
@@ -117,10 +121,10 @@ impl CodeCache {
     }
 
     #[cold]
-    fn lift(&mut self, address: u64, entry_flags: u16, memory: &Memory) -> BlockId {
+    fn lift(&mut self, address: u64, bitness: Bitness, entry_flags: u16, memory: &Memory) -> BlockId {
         let (mut bytes, may_change) = fetch(memory, address, FETCHED);
         let ends_before = |next| may_change || self.steps || self.watched.contains(&next);
-        let options = LiftOptions { bitness: Bitness::Bits64, entry_flags, ends_before: &ends_before };
+        let options = LiftOptions { bitness, entry_flags, ends_before: &ends_before };
         let block = x86::lift(&bytes, address, &options);
         if block.exit != crate::ir::Exit::Truncated {
             bytes.truncate(block.end.wrapping_sub(address) as usize);
@@ -137,12 +141,15 @@ impl CodeCache {
         let id = self.blocks.len();
         let writable = !memory.is_constant(address..address + bytes.len() as u64);
         // The same code with other entry flags is the same block to the executor.
-        let twin =
-            self.at(address).map(|id| &self.blocks[id]).find(|twin| twin.note.is_some() && *twin.bytes == *bytes);
+        let twin = self
+            .at(address)
+            .map(|id| &self.blocks[id])
+            .find(|twin| twin.note.is_some() && twin.bitness == bitness && *twin.bytes == *bytes);
         let is_wanted = twin.map_or(self.watches_new_blocks, |twin| twin.watched);
         let note = twin.and_then(|twin| twin.note.clone());
         let mut code = Code {
             block,
+            bitness,
             bytes: bytes.into(),
             checked_for: None,
             alternative: self.latest_at.insert(address, id),

@@ -169,6 +169,7 @@ impl HotCode {
 
 fn can_compile(code: &mut Code, cpu: &Cpu) -> bool {
     matches!(code.block.exit, Exit::Jump(..) | Exit::Branch(..))
+        && code.bitness == cpu.registers.bitness
         && !code.block.touched.meets(cpu.registers.symbolic())
         && code.is_fixed_in(cpu.memory)
 }

@@ -14,7 +14,7 @@ use crate::interpret::{Cpu, Event, Interpreter, Planned};
 use crate::ir::Block;
 use crate::memory::Memory;
 use crate::path::Interrupt;
-use crate::registers::{Registers, Slot};
+use crate::registers::Registers;
 
 /// What an instruction costs on each tier, in the time of a compiled one.
 const INTERPRETED_COST: u64 = 16;
@@ -85,7 +85,7 @@ impl Processor {
             if budget.slice <= 0 || budget.retired >= budget.most_retired || cancel.load(Ordering::Relaxed) {
                 return Halt::Budget;
             }
-            let id = self.code.find(cpu.registers.pc, cpu.registers.word(Slot::FLAGS_KIND), cpu.memory);
+            let id = self.code.find(cpu.registers, cpu.memory);
             if self.code.blocks[id].watched && budget.reported != Some(budget.retired) {
                 return Halt::Watched;
             }
@@ -191,6 +191,6 @@ impl Processor {
     }
 
     fn next_block(&mut self, registers: &Registers, memory: &Memory) -> code::BlockId {
-        self.code.find(registers.pc, registers.word(Slot::FLAGS_KIND), memory)
+        self.code.find(registers, memory)
     }
 }

@@ -9,7 +9,7 @@ use crate::linux::{Location, Program};
 use crate::memory::Access;
 use crate::path::Interrupt;
 use crate::state::State;
-use crate::x86::reg;
+use crate::x86::{Bitness, reg};
 
 /// Start-up that takes more instructions than this is taken to be endless.
 const LONGEST_START_UP: u64 = 1 << 32;
@@ -49,10 +49,15 @@ pub(super) fn enter(state: &mut State, program: &Program, location: &Location, m
     state.machine.registers.pc = address;
 
     // Unoptimised code finds its variables through the frame pointer, which a function's first instructions set.
-    let frame = state.stack_pointer() - 8;
+    let frame = state.stack_pointer() - state.bitness().bytes() as u64;
     state.set_register(reg::RBP, frame);
     if state.machine.describe(address).offset > 0 {
         state.set_register(reg::RSP, frame - FRAME_SIZE);
+        // They also make `ebx` point at the table through which position-independent i386 code finds its data.
+        if let (Bitness::Bits32, Some(table)) = (state.bitness(), state.machine.symbol_address("_GLOBAL_OFFSET_TABLE_"))
+        {
+            state.set_register(reg::RBX, table);
+        }
     }
     Ok(())
 }
@@ -84,7 +89,7 @@ fn find_main(runner: &mut Runner, entry: &State) -> Option<u64> {
         state.progress.hooked_at = Some(state.progress.instructions);
         let one_block = state.progress.instructions + 1;
         runner.run(&mut state, one_block, &mut { i64::MAX }, &AtomicBool::new(false));
-        let first = state.register(reg::RDI).as_concrete()?;
+        let first = state.argument(0).ok()?.as_concrete()?;
         (own_code.contains(&first) && state.memory().check(first, 1, Access::Execute).is_ok()).then_some(first)
     })
 }

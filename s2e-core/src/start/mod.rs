@@ -17,15 +17,13 @@ use crate::memory::{Backing, Bytes, PAGE_SIZE, Permissions};
 use crate::path::{MOST_VALUES, Path};
 use crate::state::{Charset, Input, OpenArgument, State};
 use crate::value::Value;
-use crate::x86::reg;
+use crate::x86::{Bitness, reg};
 
 /// The most symbolic bytes in the input of a run.
 pub const MOST_SYMBOLIC_BYTES: usize = 1 << 20;
 /// The most ways to choose the number of symbolic arguments.
 const MOST_STARTS: usize = 1024;
 
-/// Where arguments of unknown length lie, far from where Linux puts anything.
-const FENCED_ARGUMENTS: u64 = 0x3000_0000_0000;
 /// More than all the arguments and the environment of a process can take.
 const LONGEST_STRINGS: u64 = 8 << 20;
 
@@ -312,13 +310,13 @@ impl Start {
             let start = machine.environment_addresses()[position] + key.len() as u64 + 1;
             input.open_args.insert(0, maker.open(&mut machine, start, &mut values[position]));
             // The pointers to the environment follow those of `argv` and their null.
-            move_before_fence(&mut machine, args.len() + 2 + position, &assignment(key, &values[position]));
+            move_before_fence(&mut machine, args.len() + 2 + position, &assignment(key, &values[position]))?;
             input.env.insert(0, (key.clone(), values[position].clone()));
         }
         for position in (0..args.len()).rev().filter(|&position| args[position].is_open()) {
             let start = machine.argument_addresses()[position + 1];
             input.open_args.insert(0, maker.open(&mut machine, start, &mut input.args[position]));
-            move_before_fence(&mut machine, position + 1, &input.args[position]);
+            move_before_fence(&mut machine, position + 1, &input.args[position])?;
         }
         let mut state =
             State { path: maker.path, variables: maker.count, input: Rc::new(input), ..State::new(machine) };
@@ -424,13 +422,20 @@ impl ByteMaker {
 
 /// Points `argv[position]` at a copy of `text` after which nothing can be touched, because what a real process has
 /// there depends on the argument's length. libc reads past the end of a string, but never into another page.
-fn move_before_fence(machine: &mut Machine, position: usize, text: &Bytes) {
-    let fence = FENCED_ARGUMENTS + position as u64 * 2 * LONGEST_STRINGS;
-    let start = fence - text.len() as u64;
-    let memory = &mut machine.memory;
-    memory.map(start - start % PAGE_SIZE - PAGE_SIZE..fence, Permissions::READ_WRITE, Backing::Zeros);
-    memory.map(fence..fence + LONGEST_STRINGS, Permissions::READ_WRITE, Backing::PastArgument);
+fn move_before_fence(machine: &mut Machine, position: usize, text: &Bytes) -> Result<(), Error> {
+    let (stack, word) = (machine.registers.word(reg::RSP), machine.bitness().bytes());
+    let fence_size = match machine.bitness() {
+        // Addresses are scarce, so it reaches only as far as the stack does.
+        Bitness::Bits32 => ((1 << 32) - stack).next_multiple_of(PAGE_SIZE),
+        Bitness::Bits64 => LONGEST_STRINGS,
+    };
+    let size = (text.len() as u64).next_multiple_of(PAGE_SIZE) + PAGE_SIZE;
+    let no_room = || Error::Input("a 32-bit program has no room for so many symbolic arguments".into());
+    let fence = machine.room_aside(size + fence_size).ok_or_else(no_room)? + size;
+    let (start, memory) = (fence - text.len() as u64, &mut machine.memory);
+    memory.map(fence - size..fence, Permissions::READ_WRITE, Backing::Zeros);
+    memory.map(fence..fence + fence_size, Permissions::READ_WRITE, Backing::PastArgument);
     memory.write(start, text).expect("it was just mapped");
-    let argv = machine.registers.word(reg::RSP) + 8;
-    memory.store(argv + 8 * position as u64, 8, start).expect("`argv` lies on the stack");
+    memory.store(stack + (word * (1 + position)) as u64, word, start).expect("`argv` lies on the stack");
+    Ok(())
 }

@@ -21,15 +21,10 @@ use crate::path::{Decider, Interrupt, Path};
 use crate::registers::{Registers, Slot};
 use crate::solver::{Constraints, Solver, Unknown};
 use crate::value::Value;
-use crate::x86::reg;
+use crate::x86::{Bitness, reg};
 
-/// Where a function that a state starts in returns to. Linux maps nothing there.
-pub(crate) const RETURN_ADDRESS: u64 = 0xffff_8000_dead_0000;
-/// Where [`State::allocate`] starts to look for room, far from where Linux puts anything.
-const ALLOCATIONS: u64 = 0x2000_0000_0000;
 /// A test has no more of what was sent to a peer.
 const LONGEST_REPLY: usize = 1 << 20;
-const ARGUMENT_REGISTERS: [Slot; 6] = [reg::RDI, reg::RSI, reg::RDX, reg::RCX, reg::R8, reg::R9];
 
 /// A program at one point of one path. Cloning it is cheap.
 ///
@@ -65,7 +60,7 @@ pub(crate) struct Progress {
     pub searched_output: [usize; 2],
     /// It was the first to run some code, and no test has been given credit for that.
     pub reached_new_code: bool,
-    /// A return to [`RETURN_ADDRESS`] is its regular end.
+    /// A return to [`State::last_return_address`] is its regular end.
     pub expects_return: bool,
     /// It has outlived a jump that the input can send almost anywhere, in a handler or in another process.
     pub was_hijacked: bool,
@@ -103,12 +98,43 @@ impl State {
     /// Enters the function at `address`, so that the path ends when it returns.
     pub(crate) fn call(&mut self, address: u64) -> Result<(), Fault> {
         // Room for arguments on the stack, and the alignment that a call leaves.
-        let stack = (self.stack_pointer().wrapping_sub(1024) & !15).wrapping_sub(8);
-        self.machine.memory.store(stack, 8, RETURN_ADDRESS)?;
+        let stack = (self.stack_pointer().wrapping_sub(1024) & !15).wrapping_sub(self.word_size() as u64);
+        self.machine.memory.store(stack, self.word_size(), self.last_return_address())?;
         self.set_register(reg::RSP, stack);
         self.machine.registers.pc = address;
         self.progress.expects_return = true;
         Ok(())
+    }
+
+    /// Where a function that a state starts in returns to. Linux maps nothing there.
+    fn last_return_address(&self) -> u64 {
+        match self.bitness() {
+            Bitness::Bits32 => 0xffff_edea,
+            Bitness::Bits64 => 0xffff_8000_dead_0000,
+        }
+    }
+
+    /// Whether the function that [`Self::call`] entered has returned.
+    pub(crate) fn has_returned(&self) -> bool {
+        self.pc() == self.last_return_address()
+    }
+
+    /// The mode of the running process, which tells how wide a pointer is.
+    #[inline]
+    pub fn bitness(&self) -> Bitness {
+        self.machine.bitness()
+    }
+
+    fn word_size(&self) -> usize {
+        self.bitness().bytes()
+    }
+
+    /// The registers that hold a function's first arguments. The others follow the return address.
+    fn argument_registers(&self) -> &'static [Slot] {
+        match self.bitness() {
+            Bitness::Bits32 => &[],
+            Bitness::Bits64 => &[reg::RDI, reg::RSI, reg::RDX, reg::RCX, reg::R8, reg::R9],
+        }
     }
 
     /// The stack pointer for the path's own input.
@@ -136,9 +162,10 @@ impl State {
         self.machine.registers.get(register)
     }
 
-    /// Writes a register.
+    /// Writes a register. A general one takes as many bits as the mode has.
     pub fn set_register(&mut self, register: Slot, value: impl Into<Value>) {
-        self.machine.registers.set(register, value);
+        let is_narrow = self.bitness() == Bitness::Bits32 && register.index() <= reg::R15.index();
+        self.machine.registers.set(register, if is_narrow { value.into().truncate(32) } else { value.into() });
     }
 
     /// All registers, the program counter among them.
@@ -146,25 +173,26 @@ impl State {
         &mut self.machine.registers
     }
 
-    /// An integer or pointer argument, counted from 0, for a state at the start of a function.
+    /// An integer or pointer argument, counted from 0, for a state at the start of a function. In a 32-bit program it
+    /// is a word of the stack, and a 64-bit argument takes two.
     pub fn argument(&self, position: usize) -> Result<Value, Fault> {
-        match ARGUMENT_REGISTERS.get(position) {
+        match self.argument_registers().get(position) {
             Some(&register) => Ok(self.register(register)),
-            None => self.machine.memory.load(self.stack_argument(position), 8),
+            None => self.machine.memory.load(self.stack_argument(position), self.word_size()),
         }
     }
 
     /// Sets an integer or pointer argument, counted from 0, for a state at the start of a function.
     pub fn set_argument(&mut self, position: usize, value: impl Into<Value>) -> Result<(), Fault> {
-        match ARGUMENT_REGISTERS.get(position) {
+        match self.argument_registers().get(position) {
             Some(&register) => self.set_register(register, value),
-            None => self.machine.memory.store(self.stack_argument(position), 8, value)?,
+            None => self.machine.memory.store(self.stack_argument(position), self.word_size(), value)?,
         }
         Ok(())
     }
 
     fn stack_argument(&self, position: usize) -> u64 {
-        self.stack_pointer().wrapping_add(8 * (1 + position - ARGUMENT_REGISTERS.len()) as u64)
+        self.stack_pointer().wrapping_add((self.word_size() * (1 + position - self.argument_registers().len())) as u64)
     }
 
     /// The address space.
@@ -178,23 +206,22 @@ impl State {
     }
 
     /// Puts `content` in new memory, and returns its address. The page after its last one is not mapped.
+    ///
+    /// # Panics
+    ///
+    /// If the address space of a 32-bit program has no room for it.
     pub fn allocate(&mut self, content: &Bytes) -> u64 {
-        let start = self.reserve(content.len() as u64);
+        let start = self.reserve(content.len() as u64).expect("the address space is full");
         self.machine.memory.write(start, content).expect("it was just mapped");
         start
     }
 
     /// Maps at least `size` bytes of zeros, and returns their address.
-    pub(crate) fn reserve(&mut self, size: u64) -> u64 {
+    pub(crate) fn reserve(&mut self, size: u64) -> Option<u64> {
         let size = size.max(1).next_multiple_of(PAGE_SIZE);
-        let mut start = ALLOCATIONS;
-        for region in self.machine.memory.regions() {
-            if region.range.end + PAGE_SIZE > start && region.range.start < start + size + PAGE_SIZE {
-                start = region.range.end + PAGE_SIZE;
-            }
-        }
+        let start = self.machine.room_aside(size)?;
         self.machine.memory.map(start..start + size, Permissions::READ_WRITE, Backing::Zeros);
-        start
+        Some(start)
     }
 
     /// The rest of the machine: its modules and their symbols, its output, and where an address lies.
@@ -306,8 +333,8 @@ impl State {
     pub(crate) fn return_from_call(&mut self, value: Value, solver: &mut Solver) -> Result<(), Interrupt> {
         let mut decider = Decider::new(&mut self.path, solver);
         let stack = decider.pin(&self.machine.registers.get(reg::RSP))?;
-        self.machine.registers.pc = decider.pin(&self.machine.memory.load(stack, 8)?)?;
-        self.set_register(reg::RSP, stack.wrapping_add(8));
+        self.machine.registers.pc = decider.pin(&self.machine.memory.load(stack, self.machine.bitness().bytes())?)?;
+        self.set_register(reg::RSP, stack.wrapping_add(self.word_size() as u64));
         self.set_register(reg::RAX, value);
         Ok(())
     }

@@ -15,6 +15,7 @@ pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
         Ret => Lifter::ret,
         Jrcxz => |l| l.jump_if_counter_is_zero(64),
         Jecxz => |l| l.jump_if_counter_is_zero(32),
+        Jcxz => |l| l.jump_if_counter_is_zero(16),
         Loop | Loope | Loopne => Lifter::count_down,
         _ => return None,
     })
@@ -44,7 +45,7 @@ impl Lifter {
 
     fn call(&mut self) {
         self.exit = Some(Exit::Jump(self.destination(), JumpKind::Call));
-        let return_address = self.ir.constant(self.instruction.next_ip(), self.bitness.bits());
+        let return_address = self.ir.constant(self.instruction.next_ip(), self.stack_operand_width());
         self.push(return_address);
         // After an `alloca` of symbolic size, each access of the callee to its frame would be symbolic. The push comes
         // first, so that the sizes which run off the stack are one crash.
@@ -54,9 +55,10 @@ impl Lifter {
     }
 
     fn ret(&mut self) {
-        let target = self.pop(self.bitness.bits());
-        if self.instruction.op_count() == 1 {
-            self.move_stack_pointer(self.instruction.immediate16().into());
+        let released = if self.instruction.op_count() == 1 { self.instruction.immediate16() } else { 0 };
+        let target = self.pop(self.stack_operand_width() - 8 * u32::from(released));
+        if released > 0 {
+            self.move_stack_pointer(released.into());
         }
         self.exit = Some(Exit::Jump(self.ir.destination(target), JumpKind::Return));
     }
@@ -71,6 +73,7 @@ impl Lifter {
         let width = match self.instruction.code() {
             Code::Loop_rel8_64_RCX | Code::Loope_rel8_64_RCX | Code::Loopne_rel8_64_RCX => 64,
             Code::Loop_rel8_32_CX | Code::Loope_rel8_32_CX | Code::Loopne_rel8_32_CX => 16,
+            Code::Loop_rel8_16_CX | Code::Loope_rel8_16_CX | Code::Loopne_rel8_16_CX => 16,
             _ => 32,
         };
         let counter = self.ir.get(reg::RCX, width);

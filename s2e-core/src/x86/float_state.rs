@@ -3,7 +3,7 @@
 use iced_x86::{Instruction, Mnemonic};
 
 use super::lifter::{Lifter, Meaning};
-use super::reg;
+use super::{Bitness, reg};
 use crate::expr::BinaryOp::And;
 use crate::ir::{Temp, Trap};
 use crate::registers::Slot;
@@ -38,12 +38,17 @@ pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
     })
 }
 
-fn vectors() -> impl Iterator<Item = Slot> {
-    (0..16).flat_map(reg::xmm)
+/// How many vector registers a mode has.
+fn count(bitness: Bitness) -> usize {
+    2 * bitness.bytes()
 }
 
-fn upper_halves() -> impl Iterator<Item = Slot> {
-    (0..16).flat_map(|number| reg::ymm(number).into_iter().skip(2))
+fn vectors(bitness: Bitness) -> impl Iterator<Item = Slot> {
+    (0..count(bitness)).flat_map(reg::xmm)
+}
+
+fn upper_halves(bitness: Bitness) -> impl Iterator<Item = Slot> {
+    (0..count(bitness)).flat_map(|number| reg::ymm(number).into_iter().skip(2))
 }
 
 fn placed<T>(start: i64, items: impl Iterator<Item = T>) -> impl Iterator<Item = (i64, T)> {
@@ -95,7 +100,9 @@ impl Lifter {
 
     fn fxsave(&mut self) {
         self.require_alignment(16);
-        for (offset, word) in [self.saved_x87(), self.saved_mxcsr(), self.saved(SAVED_VECTORS, vectors())].concat() {
+        for (offset, word) in
+            [self.saved_x87(), self.saved_mxcsr(), self.saved(SAVED_VECTORS, vectors(self.bitness))].concat()
+        {
             self.store_at(offset, word);
         }
     }
@@ -133,7 +140,7 @@ impl Lifter {
         let (always, mxcsr) = ([self.ir.constant(1, 1); 2], self.load_at(SAVED_MXCSR, 32));
         self.restore_x87(always);
         self.set_mxcsr(mxcsr);
-        self.restore_vectors(always, SAVED_VECTORS, vectors());
+        self.restore_vectors(always, SAVED_VECTORS, vectors(self.bitness));
     }
 
     /// Whether `eax` asks for the x87, the SSE and the AVX state, and for `mxcsr`, which goes with the last two.
@@ -158,10 +165,10 @@ impl Lifter {
         let [x87, sse, avx, mxcsr] = self.wanted_components();
         let (area, upper_area) = (self.address(), self.area_for_upper_halves(avx));
         let parts = [
-            (upper_area, avx, self.saved(SAVED_UPPER_HALVES, upper_halves())),
+            (upper_area, avx, self.saved(SAVED_UPPER_HALVES, upper_halves(self.bitness))),
             (area, x87, self.saved_x87()),
             (area, mxcsr, self.saved_mxcsr()),
-            (area, sse, self.saved(SAVED_VECTORS, vectors())),
+            (area, sse, self.saved(SAVED_VECTORS, vectors(self.bitness))),
         ];
         let (old, wanted) = (self.load_at(HEADER, 64), self.join(&[x87, sse, avx]));
         let wanted = self.ir.zero_extend(wanted, 64);
@@ -193,8 +200,8 @@ impl Lifter {
         let mxcsr = self.ir.ite(wants_mxcsr, saved, old);
         self.set_mxcsr(mxcsr);
         self.restore_x87([x87, has_x87]);
-        self.restore_vectors([sse, has_sse], SAVED_VECTORS, vectors());
+        self.restore_vectors([sse, has_sse], SAVED_VECTORS, vectors(self.bitness));
         self.operand_address = Some(self.area_for_upper_halves(avx));
-        self.restore_vectors([avx, has_avx], SAVED_UPPER_HALVES, upper_halves());
+        self.restore_vectors([avx, has_avx], SAVED_UPPER_HALVES, upper_halves(self.bitness));
     }
 }

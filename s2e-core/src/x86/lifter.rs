@@ -3,7 +3,8 @@
 use iced_x86::{Decoder, DecoderError, DecoderOptions, EncodingKind, Formatter, Instruction, IntelFormatter};
 
 use super::{
-    Bitness, arithmetic, bit_fields, bits, control, float_state, shift, string, system, transfer, vector, x87,
+    Bitness, arithmetic, bit_fields, bits, control, decimal, float_state, segments, shift, string, system, transfer,
+    vector, x87,
 };
 use crate::ir::{Block, Builder, Destination, Exit, JumpKind, Temp};
 
@@ -81,7 +82,9 @@ pub(super) fn meaning_of(instruction: &Instruction) -> Option<Meaning> {
             .or_else(|| system::meaning(instruction))
             .or_else(|| bits::meaning(instruction))
             .or_else(|| string::meaning(instruction))
-            .or_else(in_extensions),
+            .or_else(in_extensions)
+            .or_else(|| segments::meaning(instruction))
+            .or_else(|| decimal::meaning(instruction)),
         EncodingKind::VEX => in_extensions(),
         _ => None,
     }

@@ -1,6 +1,6 @@
 //! Lifts x86 machine code to the IR. What an instruction means is written here and nowhere else.
 //!
-//! It covers the integer instructions, the x87 unit, and the vector extensions of x86-64-v3.
+//! It covers the integer instructions, the x87 unit, and the vector extensions of x86-64-v3, in 64-bit and 32-bit mode.
 //! Each family has a file, which starts with a table from its instructions to their meanings. Every meaning is
 //! checked against the host's CPU.
 
@@ -9,6 +9,7 @@ mod bit_fields;
 mod bits;
 mod control;
 mod cpuid;
+mod decimal;
 mod flags;
 mod float_state;
 mod lifter;
@@ -16,6 +17,7 @@ mod operands;
 #[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
 mod oracle;
 pub mod reg;
+pub(crate) mod segments;
 mod shift;
 mod string;
 mod system;
@@ -27,28 +29,13 @@ mod x87;
 
 pub(crate) use lifter::{LiftOptions, lift};
 
+pub use crate::registers::Bitness;
 use crate::registers::Registers;
 
-/// The mode that a program's code runs in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Bitness {
-    /// x86-64.
-    Bits64,
-}
-
-impl Bitness {
-    /// The width of the program counter and the stack pointer.
-    pub fn bits(self) -> u32 {
-        match self {
-            Self::Bits64 => 64,
-        }
-    }
-}
-
 /// The registers that Linux gives a new process, before it sets the program counter and the stack pointer.
-pub fn initial_registers() -> Registers {
+pub fn initial_registers(bitness: Bitness) -> Registers {
     let mut registers = Registers::default();
+    registers.bitness = bitness;
     registers.set(reg::MXCSR, reg::INITIAL_MXCSR);
     registers.set(reg::X87_CONTROL, reg::INITIAL_X87_CONTROL);
     registers

@@ -3,7 +3,7 @@
 use iced_x86::{OpKind, Register};
 
 use super::lifter::Lifter;
-use super::reg;
+use super::{reg, segments};
 use crate::expr::BinaryOp;
 use crate::ir::{Temp, Trap};
 use crate::registers::Slot;
@@ -115,6 +115,7 @@ impl Lifter {
         match (self.instruction.memory_base(), self.instruction.memory_index()) {
             // Without a register to show it, the displacement has the size of an address.
             (Register::None, index) if index.is_vector_register() => self.instruction.memory_displ_size() * 8,
+            (Register::None, Register::None) if self.instruction.memory_displ_size() == 2 => 16,
             (Register::None, Register::None) => self.bitness.bits(),
             (Register::None, register) | (register, _) => width_of(register),
         }
@@ -138,23 +139,6 @@ impl Lifter {
         }
     }
 
-    fn segment_base(&self) -> Option<Slot> {
-        match self.instruction.segment_prefix() {
-            Register::FS => Some(reg::FS_BASE),
-            Register::GS => Some(reg::GS_BASE),
-            _ => None,
-        }
-    }
-
-    /// The address of `offset` in the instruction's segment.
-    pub fn in_segment(&mut self, offset: Temp) -> Temp {
-        let Some(slot) = self.segment_base() else { return self.ir.zero_extend(offset, 64) };
-        let width = self.bitness.bits();
-        let (base, offset) = (self.ir.get(slot, width), self.ir.zero_extend(offset, width));
-        let address = self.ir.add(base, offset);
-        self.ir.zero_extend(address, 64)
-    }
-
     /// The address of the memory operand. It stays the same if the instruction goes on to change its registers.
     pub fn address(&mut self) -> Temp {
         if let Some(address) = self.operand_address {
@@ -167,7 +151,7 @@ impl Lifter {
 
     pub fn is_on_stack(&self) -> bool {
         matches!(self.instruction.memory_base(), Register::RSP | Register::RBP | Register::ESP | Register::EBP)
-            && self.segment_base().is_none()
+            && segments::slots_of(self.instruction.segment_prefix()).is_none()
     }
 
     /// Loads from `offset` bytes into the memory operand.
@@ -194,6 +178,11 @@ impl Lifter {
 
     pub fn stack_pointer(&mut self) -> Temp {
         self.ir.get(reg::RSP, self.bitness.bits())
+    }
+
+    /// The bits that the instruction pushes or pops.
+    pub fn stack_operand_width(&self) -> u32 {
+        self.instruction.stack_pointer_increment().unsigned_abs() * 8
     }
 
     pub fn push(&mut self, value: Temp) {

@@ -8,6 +8,9 @@
 //! | 32 to 63 | `xmm0` to `xmm15` |
 //! | 64 to 95 | the upper halves of `ymm0` to `ymm15` |
 //! | 96 to 111 | the x87 stack |
+//! | 112 to 117 | segment selectors and descriptors, and the level of `cpuid` |
+//!
+//! A 32-bit program uses the low halves of the first eight general registers: `eax` is [`RAX`].
 
 use crate::registers::Slot;
 
@@ -24,7 +27,7 @@ general_registers! {
 
 /// The base of the `fs` segment, which is the thread pointer on x86-64.
 pub const FS_BASE: Slot = Slot(20);
-/// The base of the `gs` segment.
+/// The base of the `gs` segment, which is the thread pointer on i386.
 pub const GS_BASE: Slot = Slot(21);
 /// The direction flag, as 0 or 1.
 pub const DIRECTION: Slot = Slot(22);
@@ -46,7 +49,12 @@ pub const X87_STATUS: Slot = Slot(28);
 /// One bit for each x87 register that is in use.
 pub(crate) const X87_IN_USE: Slot = Slot(29);
 /// 1 if `cpuid` reports x86-64-v3, and 0 if it reports the baseline.
-pub(crate) const REPORTS_V3: Slot = Slot(31);
+pub(crate) const REPORTS_V3: Slot = Slot(112);
+/// What a 32-bit program has loaded into `fs` and `gs`.
+pub(crate) const FS_SELECTOR: Slot = Slot(113);
+pub(crate) const GS_SELECTOR: Slot = Slot(114);
+/// The segments that a 32-bit thread has defined: zero for none, and else one whose low half is the base.
+pub(crate) const THREAD_SEGMENTS: [Slot; 3] = [Slot(115), Slot(116), Slot(117)];
 
 /// Every exception masked, and rounding to nearest.
 pub(super) const INITIAL_MXCSR: u64 = 0x1f80;

@@ -1,6 +1,6 @@
 //! Instructions on the flags register and the CPU itself, hints that do nothing, and those that always trap.
 
-use iced_x86::{Code, Instruction, Mnemonic, Register};
+use iced_x86::{Code, CodeSize, Instruction, Mnemonic, Register};
 
 use super::flags::{DIRECTION_BIT, Flag};
 use super::lifter::{Lifter, Meaning};
@@ -32,7 +32,13 @@ pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
         // Control-flow enforcement is off.
         Endbr32 | Endbr64 | Rdsspd | Rdsspq => |_| {},
         Clflush => |l| _ = l.load_at(0, 8),
-        Syscall => Lifter::syscall,
+        Syscall if instruction.code_size() == CodeSize::Code64 => Lifter::syscall,
+        Int if instruction.code_size() == CodeSize::Code32 && instruction.immediate8() == 0x80 => {
+            |l| l.exit = Some(Exit::Syscall)
+        }
+        Into => Lifter::trap_on_overflow,
+        Bound => Lifter::bound,
+        Salc => Lifter::salc,
         Cpuid => Lifter::cpuid,
         Xgetbv => Lifter::xgetbv,
         Rdtsc => Lifter::rdtsc,
@@ -59,7 +65,7 @@ pub(super) fn certain_trap(instruction: &Instruction) -> Option<Trap> {
         Int1 | Int3 => Trap::Breakpoint,
         Int => match instruction.immediate8() {
             3 => Trap::Breakpoint,
-            // The system calls of 32-bit programs.
+            // The system calls of i386, which Linux also takes from a 64-bit program.
             0x80 => return None,
             _ => Trap::Protection,
         },
@@ -67,7 +73,14 @@ pub(super) fn certain_trap(instruction: &Instruction) -> Option<Trap> {
         | Lgdt | Lidt | Lldt | Ltr | Lmsw | Rdmsr | Wrmsr | Swapgs | Sysret | Sysretq => Trap::Protection,
         Mov if matches!(
             instruction.code(),
-            Code::Mov_r64_cr | Code::Mov_cr_r64 | Code::Mov_r64_dr | Code::Mov_dr_r64
+            Code::Mov_r64_cr
+                | Code::Mov_cr_r64
+                | Code::Mov_r64_dr
+                | Code::Mov_dr_r64
+                | Code::Mov_r32_cr
+                | Code::Mov_cr_r32
+                | Code::Mov_r32_dr
+                | Code::Mov_dr_r32
         ) =>
         {
             Trap::Protection
@@ -82,6 +95,25 @@ impl Lifter {
         let flags = self.rflags(32);
         self.ir.put(reg::R11, flags);
         self.exit = Some(Exit::Syscall);
+    }
+
+    fn trap_on_overflow(&mut self) {
+        let has_overflowed = self.flag(Flag::Overflow);
+        self.ir.trap_if(has_overflowed, Trap::Protection);
+    }
+
+    fn bound(&mut self) {
+        let (index, width) = (self.read(0), self.width(0));
+        let (least, most) = (self.load_at(0, width), self.load_at((width / 8).into(), width));
+        let (is_below, is_above) = (self.ir.slt(index, least), self.ir.slt(most, index));
+        let is_outside = self.ir.or(is_below, is_above);
+        self.ir.trap_if(is_outside, Trap::Protection);
+    }
+
+    fn salc(&mut self) {
+        let carry = self.flag(Flag::Carry);
+        let spread = self.ir.sign_extend(carry, 8);
+        self.set(reg::RAX, spread);
     }
 
     fn rdtsc(&mut self) {
@@ -121,10 +153,6 @@ impl Lifter {
         let flags = [Flag::Carry, Flag::Parity, Flag::Adjust, Flag::Zero, Flag::Sign]
             .map(|flag| (flag, self.ir.extract(byte, flag as u32, 1)));
         self.update_flags(&flags);
-    }
-
-    fn stack_operand_width(&self) -> u32 {
-        self.instruction.stack_pointer_increment().unsigned_abs() * 8
     }
 
     fn pushf(&mut self) {

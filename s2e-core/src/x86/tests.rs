@@ -122,7 +122,7 @@ fn syscall_saves_the_return_address_and_the_flags() {
     // xor eax, eax; std; syscall
     let block = lift_at(&[0x31, 0xc0, 0xfd, 0x0f, 0x05], ADDRESS);
     let mut values = block.constants.clone();
-    let mut registers = initial_registers();
+    let mut registers = initial_registers(Bitness::Bits64);
     for statement in &block.statements {
         values.push(match statement.op {
             Op::Get(slot) => registers.word(slot),
@@ -140,7 +140,7 @@ fn syscall_saves_the_return_address_and_the_flags() {
 #[test]
 fn cpuid_reports_baseline_x86_64() {
     let cpuid = |leaf: u64| {
-        let mut registers = initial_registers();
+        let mut registers = initial_registers(Bitness::Bits64);
         registers.set(reg::RAX, leaf);
         run(&[0x0f, 0xa2], &mut registers);
         [reg::RAX, reg::RBX, reg::RCX, reg::RDX].map(|slot| registers.word(slot) as u32)
@@ -156,7 +156,7 @@ fn cpuid_reports_baseline_x86_64() {
 fn symbolic_exception_flags_leave_concrete_floats_concrete() {
     // addsd xmm0, xmm1
     let block = lift_at(&[0xf2, 0x0f, 0x58, 0xc1], ADDRESS);
-    let (mut registers, mut memory) = (initial_registers(), Memory::default());
+    let (mut registers, mut memory) = (initial_registers(Bitness::Bits64), Memory::default());
     registers.set(reg::xmm(1)[0], Term::variable(0, 64));
     let (mut path, mut solver) = (Path::default(), Solver::new());
     let decider = Decider::new(&mut path, &mut solver);
@@ -170,7 +170,7 @@ fn symbolic_exception_flags_leave_concrete_floats_concrete() {
 #[test]
 fn the_time_stamp_rises_and_repeats() {
     let readings = || {
-        let mut registers = initial_registers();
+        let mut registers = initial_registers(Bitness::Bits64);
         [&[0x0f, 0x31][..], &[0x0f, 0x01, 0xf9]].map(|code| {
             run(code, &mut registers);
             registers.word(reg::RDX) << 32 | registers.word(reg::RAX)
@@ -183,14 +183,14 @@ fn the_time_stamp_rises_and_repeats() {
 
 #[test]
 fn xgetbv_reports_no_state_beyond_sse() {
-    let mut registers = initial_registers();
+    let mut registers = initial_registers(Bitness::Bits64);
     run(&[0x0f, 0x01, 0xd0], &mut registers);
     assert_eq!((registers.word(reg::RDX), registers.word(reg::RAX)), (0, 0b11));
 }
 
 #[test]
 fn fs_adds_its_base() {
-    let mut registers = initial_registers();
+    let mut registers = initial_registers(Bitness::Bits64);
     registers.set(reg::FS_BASE, ADDRESS - 0x28);
     // mov al, fs:[0x28], which reads its own first byte
     run(&[0x64, 0x8a, 0x04, 0x25, 0x28, 0, 0, 0], &mut registers);

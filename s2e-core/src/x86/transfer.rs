@@ -7,11 +7,11 @@ use super::lifter::{Lifter, Meaning};
 use super::operands::slot_of;
 use super::reg;
 use crate::ir::Temp;
+use crate::registers::Slot;
 
 pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
     use Mnemonic::*;
     Some(match instruction.mnemonic() {
-        Mov if instruction.op1_register().is_segment_register() => Lifter::move_selector,
         Mov | Push | Pop if names_special_register(instruction) => return None,
         Mov | Movnti => |l| l.transfer(|_, value, _| value),
         Movzx => |l| l.transfer(|l, value, width| l.ir.zero_extend(value, width)),
@@ -32,6 +32,8 @@ pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
         | Setle | Setg => Lifter::setcc,
         Push => Lifter::push_operand,
         Pop => Lifter::pop_operand,
+        Pusha | Pushad => Lifter::push_all,
+        Popa | Popad => Lifter::pop_all,
         Enter if instruction.code() != Code::Enterw_imm16_imm8 && instruction.immediate8_2nd().is_multiple_of(32) => {
             Lifter::enter
         }
@@ -58,17 +60,6 @@ impl Lifter {
         let value = self.read(1);
         let value = convert(self, value, self.width(0));
         self.write(0, value);
-    }
-
-    /// The selectors are those of every 64-bit Linux process, since nothing here can load another.
-    fn move_selector(&mut self) {
-        let selector = match self.instruction.op1_register() {
-            Register::CS => 0x33,
-            Register::SS => 0x2b,
-            _ => 0,
-        };
-        let selector = self.ir.constant(selector, self.width(0));
-        self.write(0, selector);
     }
 
     fn reverse_bytes(&mut self, value: Temp) -> Temp {
@@ -129,6 +120,21 @@ impl Lifter {
     fn pop_operand(&mut self) {
         let value = self.pop(self.width(0));
         self.write(0, value);
+    }
+
+    fn push_all(&mut self) {
+        let width = self.stack_operand_width() / 8;
+        let values: Vec<Temp> = (0..8).map(|number| self.ir.get(Slot(number), width)).collect();
+        values.into_iter().for_each(|value| self.push(value));
+    }
+
+    fn pop_all(&mut self) {
+        for slot in (0..8).rev().map(Slot) {
+            let value = self.pop(self.stack_operand_width() / 8);
+            if slot != reg::RSP {
+                self.set(slot, value);
+            }
+        }
     }
 
     fn enter(&mut self) {

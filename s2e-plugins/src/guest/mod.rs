@@ -166,8 +166,9 @@ fn invoke_plugin(host: &mut dyn Host) -> Done {
 
 /// A real process cannot be given another `argv[0]` by a test, so this one is a variable of the guest's.
 fn make_program_name_symbolic(host: &mut dyn Host, starts_at_entry: bool) -> Done {
-    let argv = if starts_at_entry { address(host, RSP)? + 8 } else { address(host, RSI)? };
-    let start = host.pin(&host.load(argv, 8)?)?;
+    let word = host.bitness().bytes();
+    let argv = if starts_at_entry { address(host, RSP)? + word as u64 } else { host.pin(&host.argument(1)?)? };
+    let start = host.pin(&host.load(argv, word)?)?;
     let name = fixed_text_at(host, start)?;
     host.mark_unreplayable();
     symbolic::make_symbolic(host, start, &name.into(), "arg0")

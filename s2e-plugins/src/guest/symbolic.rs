@@ -48,8 +48,8 @@ pub(super) fn assume(host: &mut dyn Host, condition: &Term) -> Done {
 
 /// The wrapper is a function with a frame, so its arguments start at the third word of the stack.
 pub(super) fn assume_disjunction(host: &mut dyn Host) -> Done {
-    let stack = address(host, RSP)?;
-    let word = |host: &dyn Host, index: u64| host.load(stack.wrapping_add(8 * index), 8);
+    let (stack, size) = (address(host, RSP)?, host.bitness().bytes());
+    let word = |host: &dyn Host, index: u64| host.load(stack.wrapping_add(size as u64 * index), size);
     let (value, count) = (word(host, 2)?.to_term(64), word(host, 3)?.truncate(32));
     let count = only(host, &count, "count")?;
     if count > MOST_CANDIDATES {
@@ -87,7 +87,7 @@ pub(super) fn store_range(host: &mut dyn Host) -> Done {
         let bound = host.decide(|view| {
             range.get_or_insert_with(|| <[u64; 2]>::from(view.range(&value).unwrap_or((0, u64::MAX))))[end]
         });
-        host.patch(place, &bound.to_le_bytes().to_vec().into())?;
+        host.patch(place, &bound.to_le_bytes()[..host.bitness().bytes()].into())?;
     }
     Ok(())
 }

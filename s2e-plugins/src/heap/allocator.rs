@@ -1,20 +1,24 @@
 //! `malloc` and its family, on the checker's arena. What the arena does not take is left to the real functions.
 
 use s2e_core::plugin::Host;
+use s2e_core::x86::Bitness;
 use s2e_core::x86::reg::RSP;
 use s2e_core::{Interrupt, StopReason, Term, Value, Verdict};
 
 use super::arena::{Arena, Block};
 use super::report;
 
-/// Whether a larger block can be had depends on the machine, so the real allocator decides.
-const LARGEST_BLOCK: u64 = 1 << 32;
 const LARGEST_ALIGNMENT: u64 = 1 << 20;
 const LEAST_ALIGNMENT: u64 = 16;
 /// `realloc` copies all that a block of symbolic size may hold, up to this many bytes.
 const LARGEST_BLIND_COPY: u64 = 1 << 16;
 
 type Handled = Result<Verdict, Interrupt>;
+
+/// Whether a larger block can be had depends on the machine, so the real allocator decides.
+fn largest_block(host: &dyn Host) -> u64 {
+    if host.bitness() == Bitness::Bits32 { 1 << 28 } else { 1 << 32 }
+}
 
 fn argument(host: &dyn Host, position: usize) -> Result<Term, Interrupt> {
     Ok(host.argument(position)?.to_term(64))
@@ -23,14 +27,15 @@ fn argument(host: &dyn Host, position: usize) -> Result<Term, Interrupt> {
 /// The return address. It also settles all that returning could fork on.
 fn caller(host: &mut dyn Host) -> Result<u64, Interrupt> {
     let stack = host.pin(&host.register(RSP))?;
-    host.pin(&host.load(stack, 8)?)
+    host.pin(&host.load(stack, host.bitness().bytes())?)
 }
 
 /// The most that `size` can be, unless it is too large for the arena.
 fn capacity(host: &mut dyn Host, size: &Term) -> Result<Option<u64>, Interrupt> {
+    let largest = largest_block(host);
     let greatest =
-        |host: &mut dyn Host| host.decide(|view| view.range(&size.clone().into()).map_or(LARGEST_BLOCK, |it| it.1));
-    Ok(host.branch(&size.ult(LARGEST_BLOCK))?.then(|| size.as_constant().unwrap_or_else(|| greatest(host))))
+        |host: &mut dyn Host| host.decide(|view| view.range(&size.clone().into()).map_or(largest, |it| it.1));
+    Ok(host.branch(&size.ult(largest))?.then(|| size.as_constant().unwrap_or_else(|| greatest(host))))
 }
 
 fn allocate(host: &mut dyn Host, size: &Term, alignment: u64) -> Result<Option<u64>, Interrupt> {
@@ -66,7 +71,7 @@ pub(super) fn malloc(host: &mut dyn Host) -> Handled {
 
 pub(super) fn calloc(host: &mut dyn Host) -> Handled {
     let (count, size) = (argument(host, 0)?, argument(host, 1)?);
-    if !host.branch(&(count.ult(LARGEST_BLOCK) & size.ult(LARGEST_BLOCK)))? {
+    if !host.branch(&(count.ult(largest_block(host)) & size.ult(largest_block(host))))? {
         return Ok(Verdict::Continue);
     }
     allocate(host, &(count * size), LEAST_ALIGNMENT).map(returned)
@@ -77,9 +82,9 @@ pub(super) fn aligned_alloc(host: &mut dyn Host) -> Handled {
 }
 
 pub(super) fn posix_memalign(host: &mut dyn Host) -> Handled {
-    let result = host.pin(&host.argument(0)?)?;
-    let Some(start) = allocate_aligned(host, 1, 8)? else { return Ok(Verdict::Continue) };
-    host.store(result, 8, &start.into())?;
+    let (result, word) = (host.pin(&host.argument(0)?)?, host.bitness().bytes());
+    let Some(start) = allocate_aligned(host, 1, word as u64)? else { return Ok(Verdict::Continue) };
+    host.store(result, word, &start.into())?;
     Ok(Verdict::Return(0.into()))
 }
 
@@ -106,8 +111,11 @@ pub(super) fn realloc(host: &mut dyn Host) -> Handled {
         return free(host);
     }
     let (at, Some(capacity)) = (caller(host)?, capacity(host, &size)?) else {
-        let is_impossible = host.branch(&size.uge(1 << 47))?;
-        let too_large = Interrupt::stop(StopReason::Plugin, "the heap checker cannot grow a block to 4 GiB");
+        let is_impossible = host.branch(&size.uge(1 << (host.bitness().bits() - 1).min(47)))?;
+        let too_large = Interrupt::stop(
+            StopReason::Plugin,
+            format_args!("the heap checker cannot grow a block to {} MiB", largest_block(host) >> 20),
+        );
         return if is_impossible { Ok(Verdict::Return(0.into())) } else { Err(too_large) };
     };
     let mut kept = old.capacity.min(capacity);

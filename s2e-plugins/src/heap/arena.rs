@@ -5,10 +5,9 @@ use std::rc::Rc;
 
 use rpds::RedBlackTreeMap;
 use s2e_core::plugin::{Host, StateData, View};
+use s2e_core::x86::Bitness;
 use s2e_core::{Interrupt, StopReason, Term, Value};
 
-/// Blocks start in the middle, so that a wild index in either direction still lands in the arena.
-const ARENA_SIZE: u64 = 1 << 40;
 const GAP: u64 = 512;
 /// libc's string functions read whole vectors around a string, up to this far from it.
 pub(super) const OVERREAD: u64 = 128;
@@ -38,6 +37,7 @@ impl Block {
 #[derive(Clone)]
 pub(super) struct Arena {
     base: u64,
+    size: u64,
     next: u64,
     blocks: Rc<RedBlackTreeMap<u64, Block>>,
 }
@@ -63,7 +63,7 @@ impl Arena {
     /// The same, if `address` is in it.
     #[inline]
     pub fn around(view: &dyn View, address: u64) -> Option<&Self> {
-        Self::of(view).filter(|arena| address.wrapping_sub(arena.base) < ARENA_SIZE)
+        Self::of(view).filter(|arena| address.wrapping_sub(arena.base) < arena.size)
     }
 
     /// Gives a new process a copy of the running one's.
@@ -78,7 +78,7 @@ impl Arena {
     }
 
     pub fn contains(&self, address: &Term) -> Term {
-        (address - self.base).ult(ARENA_SIZE)
+        (address - self.base).ult(self.size)
     }
 
     /// The block whose half of the gaps around it `address` is in, or else the first or the last.
@@ -104,13 +104,16 @@ impl Arena {
     ) -> Result<u64, Interrupt> {
         // `execve` unmaps the arena.
         let mut arena = Self::of(host).filter(|arena| host.load(arena.base, 1).is_ok()).cloned().unwrap_or_else(|| {
-            let base = host.reserve(ARENA_SIZE);
-            Self { base, next: base + ARENA_SIZE / 2, blocks: Rc::default() }
+            // Blocks start far inside, so that a wild index in either direction still lands in the arena.
+            let (size, margin) =
+                if host.bitness() == Bitness::Bits32 { (1 << 30, 1 << 27) } else { (1 << 40, 1 << 39) };
+            let base = host.reserve(size);
+            Self { base, size, next: base + margin, blocks: Rc::default() }
         });
         let start = arena.next.next_multiple_of(alignment);
         arena.next = start + capacity + GAP;
-        if arena.next > arena.base + ARENA_SIZE {
-            return Err(Interrupt::stop(StopReason::Plugin, "the heap checker's 512 GiB of addresses are used up"));
+        if arena.base == 0 || arena.next > arena.base + arena.size {
+            return Err(Interrupt::stop(StopReason::Plugin, "the heap checker's addresses are used up"));
         }
         let block = Block { start, size: size.clone(), capacity, allocated_at: at, freed_at: None };
         Rc::make_mut(&mut arena.blocks).insert_mut(start, block);

@@ -25,11 +25,10 @@ const FUNCTIONS: [(&str, Handler); 10] = [
 ];
 
 /// The system calls that move as many bytes as their result says, each with whether it writes to the buffer in its
-/// second argument: `read`, `write`, `pread64` and `pwrite64`.
-const TRANSFERS: [(u64, bool); 4] = [(0, true), (1, false), (17, true), (18, false)];
+/// second argument.
+const TRANSFERS: [(&str, bool); 4] = [("read", true), ("write", false), ("pread64", true), ("pwrite64", false)];
 
-/// `clone`, `fork`, `vfork` and `clone3`.
-const NEW_PROCESSES: [u64; 4] = [56, 57, 58, 435];
+const NEW_PROCESSES: [&str; 4] = ["clone", "fork", "vfork", "clone3"];
 
 /// Checks each access to the heap, and ends a path at its first bug with [`StopReason::Bug`](s2e_core::StopReason::Bug).
 ///
@@ -130,13 +129,13 @@ impl Plugin for HeapChecker {
     }
 
     fn on_syscall_return(&mut self, host: &mut dyn Host, call: &Syscall, result: &Value) -> Result<Verdict, Interrupt> {
-        if NEW_PROCESSES.contains(&call.number)
-            && let Some(Ok(child @ 1..)) = result.as_concrete().map(u32::try_from)
+        let (name, result) = (call.name().unwrap_or_default(), result.to_term(call.bitness.bits()).sign_extend(64));
+        if NEW_PROCESSES.contains(&name)
+            && let Some(Ok(child @ 1..)) = result.as_constant().map(u32::try_from)
         {
             Arena::bequeath(host, child);
         }
-        if let Some(&(_, is_write)) = TRANSFERS.iter().find(|(number, _)| *number == call.number) {
-            let result = result.to_term(64);
+        if let Some(&(_, is_write)) = TRANSFERS.iter().find(|(transfer, _)| *transfer == name) {
             let length = Term::ite(&result.sgt(0), &result, &Term::constant(0, 64));
             check(host, &call.arguments[1], &length.into(), is_write, 0)?;
         }

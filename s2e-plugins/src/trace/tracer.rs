@@ -185,6 +185,7 @@ impl Plugin for Tracer {
         if self.registers {
             let values = [RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15]
                 .map(|it| host.register(it));
+            let values = &values[..if host.bitness() == s2e_core::x86::Bitness::Bits32 { 8 } else { 16 }];
             let symb_mask = values.iter().zip(0..).map(|(value, bit)| is_symbolic(value) << bit).sum();
             let regs = messages::Registers { symb_mask, values: values.iter().map(|it| host.example(it)).collect() };
             let data = BlockData { tb_type, first_pc: pc, last_pc, size };

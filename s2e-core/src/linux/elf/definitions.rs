@@ -3,7 +3,7 @@
 
 use goblin::elf::program_header::PT_TLS;
 use object::LittleEndian;
-use object::elf::{self, FileHeader64};
+use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, Sym};
 
 use super::Image;
@@ -41,8 +41,14 @@ const LONGEST_NAME: usize = 256;
 impl Image {
     /// Those of the full table or, if that was stripped, of the dynamic one. A corrupt table has none.
     pub fn definitions(&self, bias: u64) -> impl Iterator<Item = Definition<'_>> {
+        // A file parses as only one of the two.
+        let narrow = self.definitions_as::<FileHeader32<LittleEndian>>(bias);
+        narrow.chain(self.definitions_as::<FileHeader64<LittleEndian>>(bias))
+    }
+
+    fn definitions_as<H: FileHeader<Endian = LittleEndian>>(&self, bias: u64) -> impl Iterator<Item = Definition<'_>> {
         let thread_block = self.header_of(PT_TLS).and_then(|it| it.p_memsz.checked_next_multiple_of(it.p_align.max(1)));
-        let (symbols, names) = self.symbol_table().unwrap_or_default();
+        let (symbols, names) = self.symbol_table::<H>().unwrap_or_default();
         symbols.iter().filter(|symbol| !symbol.is_undefined(LittleEndian)).filter_map(move |symbol| {
             let (kind, offset) = match symbol.st_type() {
                 elf::STT_FUNC => (DefinitionKind::Function, bias),
@@ -53,15 +59,15 @@ impl Image {
             };
             let rest = names.get(symbol.st_name(LittleEndian) as usize..)?;
             let name = &rest[..rest.iter().take(LONGEST_NAME).position(|&byte| byte == 0 || byte == b'@')?];
-            let address = symbol.st_value(LittleEndian).wrapping_add(offset);
+            let address = offset.wrapping_add(symbol.st_value(LittleEndian).into());
             Some(Definition { name, address, kind, section: symbol.st_shndx(LittleEndian).0 })
         })
     }
 
-    fn symbol_table(&self) -> Option<(&[elf::Sym64<LittleEndian>], &[u8])> {
+    fn symbol_table<H: FileHeader<Endian = LittleEndian>>(&self) -> Option<(&[H::Sym], &[u8])> {
         use object::read::elf::SectionHeader;
         let data = self.bytes();
-        let sections = FileHeader64::<LittleEndian>::parse(data).ok()?.sections(LittleEndian, data).ok()?;
+        let sections = H::parse(data).ok()?.sections(LittleEndian, data).ok()?;
         let table = |kind| sections.symbols(LittleEndian, data, kind).ok().filter(|table| !table.is_empty());
         let table = table(elf::SHT_SYMTAB).or_else(|| table(elf::SHT_DYNSYM))?;
         Some((table.symbols(), sections.section(table.string_section()).ok()?.data(LittleEndian, data).ok()?))

@@ -5,15 +5,15 @@
 
 use std::rc::Rc;
 
-use super::Call;
-use crate::expr::Term;
+use super::{Call, Sizes, argument_registers, sized};
+use crate::expr::{Term, signed};
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
 use crate::linux::fs::Entry;
 use crate::linux::walk::{Found, LastLink};
 use crate::memory::{Access, Bytes, FaultCause};
 use crate::value::Value;
-use crate::x86::reg::{R8, R9, R10, RDI, RDX, RSI};
+use crate::x86::Bitness;
 
 /// Stands for every address that is not mapped.
 const BAD_ADDRESS: u64 = 1;
@@ -41,7 +41,10 @@ pub(super) fn at(folder: usize) -> Name {
 impl Call<'_, '_> {
     #[inline]
     pub(super) fn argument(&self, index: usize) -> Value {
-        self.machine.registers.get([RDI, RSI, RDX, R10, R8, R9][index])
+        match &self.translated {
+            None => self.machine.registers.get(argument_registers(Bitness::Bits64)[index]),
+            Some(arguments) => arguments[index].clone(),
+        }
     }
 
     pub(super) fn pin(&mut self, value: &Value) -> Reply {
@@ -105,12 +108,31 @@ impl Call<'_, '_> {
         self.pin(&self.machine.memory.load(address, size)?)
     }
 
-    pub(super) fn load_words<const N: usize>(&mut self, address: u64) -> Reply<[u64; N]> {
-        let (bytes, mut words) = (self.machine.memory.read(address, 8 * N)?, [0; N]);
+    /// `N` numbers of `size` bytes.
+    pub(super) fn load_sized<const N: usize>(&mut self, address: u64, size: usize) -> Reply<[u64; N]> {
+        let (bytes, mut words) = (self.machine.memory.read(address, size * N)?, [0; N]);
         for (index, word) in words.iter_mut().enumerate() {
-            *word = self.pin(&bytes.word(8 * index, 8))?;
+            *word = self.pin(&bytes.word(size * index, size))?;
         }
         Ok(words)
+    }
+
+    /// The signed seconds and the fraction of a `timespec` or a `timeval`.
+    pub(super) fn load_time(&mut self, address: u64) -> Reply<[u64; 2]> {
+        let Sizes { long, time, .. } = self.sizes;
+        // The fraction is a `long`, and may have padding after it.
+        let fraction = self.load(address.wrapping_add(time as u64), long)?;
+        Ok([signed(self.load(address, time)?, 8 * time as u32) as u64, fraction])
+    }
+
+    /// A structure of `long`s and pointers.
+    pub(super) fn longs(&self, values: &[u64]) -> Bytes {
+        sized(values, self.sizes.long)
+    }
+
+    /// A structure of seconds and their fractions.
+    pub(super) fn moments(&self, values: &[u64]) -> Bytes {
+        sized(values, self.sizes.time)
     }
 
     /// How many of `length` bytes at `address` come before the first that does not allow `access`.

@@ -7,7 +7,7 @@ use libc::{
     CLONE_SIGHAND, CLONE_SYSVSEM, CLONE_THREAD, CLONE_VFORK, CLONE_VM, WCONTINUED, WEXITED, WNOHANG, WNOWAIT, WSTOPPED,
 };
 
-use super::time::USAGE_SIZE;
+use super::time::USAGE_FIELDS;
 use super::{Call, fields};
 use crate::ending::Outcome;
 use crate::linux::failure::*;
@@ -16,6 +16,7 @@ use crate::linux::kernel::Process;
 use crate::linux::tasks::{Notice, Thread};
 use crate::memory::Bytes;
 use crate::path::Interrupt;
+use crate::x86::Bitness;
 use crate::x86::reg::{FS_BASE, RAX, RSP};
 
 const MOST_THREADS: usize = 1024;
@@ -81,8 +82,13 @@ impl Call<'_, '_> {
         };
         let mut registers = self.machine.registers.clone();
         registers.set(RAX, 0);
-        for (slot, value) in [(RSP, (stack != 0).then_some(stack)), (FS_BASE, storage)] {
-            value.into_iter().for_each(|value| registers.set(slot, value));
+        if stack != 0 {
+            registers.set(RSP, stack);
+        }
+        match (storage, registers.bitness) {
+            (Some(base), Bitness::Bits64) => registers.set(FS_BASE, base),
+            (Some(address), Bitness::Bits32) => self.segment_at(address)?.install(&mut registers)?,
+            (None, _) => {}
         }
         // Linux ignores a fault in writing the id.
         let mut memory = (!is_thread).then(|| self.machine.memory.clone());
@@ -127,7 +133,8 @@ impl Call<'_, '_> {
     /// The list of those that a thread holds is a ring through its head.
     fn check_no_robust_mutex(&self) -> Reply<()> {
         let head = self.kernel().thread.robust_list;
-        let is_empty = self.machine.memory.load(head, 8).ok().is_none_or(|first| first.as_concrete() == Some(head));
+        let is_empty =
+            self.machine.memory.load(head, self.sizes.long).ok().is_none_or(|first| first.as_concrete() == Some(head));
         require(is_empty, unsupported("a thread that holds a robust mutex"))
     }
 
@@ -137,7 +144,7 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn set_robust_list(&mut self) -> Reply {
-        require(self.bits(1, 64)? == 24, EINVAL)?;
+        require(self.bits(1, 64)? == 3 * self.sizes.long as u64, EINVAL)?;
         self.kernel_mut().thread_mut().robust_list = self.bits(0, 64)?;
         Ok(0)
     }
@@ -180,7 +187,7 @@ impl Call<'_, '_> {
         };
         [low, high, 0.into(), 0.into()].into_iter().for_each(|byte| word.push(byte, 1));
         self.store(status, &word)?;
-        self.store(usage, &vec![0; USAGE_SIZE].into()).map(|_| notice.child as u64)
+        self.store(usage, &self.longs(&[0; USAGE_FIELDS])).map(|_| notice.child as u64)
     }
 
     pub(super) fn waitid(&mut self) -> Reply {
@@ -195,10 +202,12 @@ impl Call<'_, '_> {
         };
         // Linux writes the fields up to the status, and no more.
         let written = match self.next_notice(children, options)? {
-            Some(notice) => self.store(usage, &vec![0; USAGE_SIZE].into()).map(|_| notice.info.to_bytes())?,
+            Some(notice) => self
+                .store(usage, &self.longs(&[0; USAGE_FIELDS]))
+                .map(|_| notice.info.to_bytes(self.machine.bitness()))?,
             None => fields(&[(0, 8); 4]),
         };
-        self.store(info, &written.slice(0..28))
+        self.store(info, &written.slice(0..20 + self.sizes.long))
     }
 
     /// The process that an argument names, where zero is the caller.

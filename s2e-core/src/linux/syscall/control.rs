@@ -96,7 +96,7 @@ impl Call<'_, '_> {
     /// Such a lock keeps out only other processes. That two of them lock one file is not emulated.
     fn lock_range(&mut self, file: &OpenFile, command: i32) -> Reply {
         let address = self.pointer(2)?;
-        self.machine.memory.read(address, 32)?;
+        self.machine.memory.read(address, 2 * (self.sizes.long + self.sizes.large))?;
         require(self.load(address + 2, 2)? <= libc::SEEK_END as u64, EINVAL)?;
         let (kind, node, kernel) = (self.load(address, 2)? as i32, file.entry.node().id(), self.kernel());
         let is_contested = kernel.processes().skip(1).any(|other| other.locked_files.contains(&node));

@@ -79,12 +79,15 @@ impl Call<'_, '_> {
     }
 
     fn program_in(&mut self, entry: &Entry, content: &Content, command: &Path) -> Reply<Program> {
-        let image_of = |content: &Content| content.image().ok_or_else(|| unsupported("no sound x86-64 program"));
+        let image_of =
+            |content: &Content| content.image().ok_or_else(|| unsupported("no sound x86-64 or i386 program"));
         let (image, path) = (image_of(content)?, PathBuf::from(path_of(&self.pin_text(&entry.path())?)));
         let interpreter = match image.interpreter().map_err(|_: LoadProblem| ENOEXEC)? {
             Some(name) => Some((path_of(name).into(), image_of(&self.runnable(&name.into())?.1)?)),
             None => None,
         };
+        let is_matched = interpreter.as_ref().is_none_or(|(_, loader)| loader.bitness == image.bitness);
+        require(is_matched, Failure::Errno(libc::ELIBBAD))?;
         Ok(Program::assemble(command.into(), command.into(), &path, image, interpreter, None))
     }
 
@@ -93,7 +96,8 @@ impl Call<'_, '_> {
         let mut strings = Vec::new();
         let Some(table) = self.optional(index)? else { return Ok(strings) };
         loop {
-            let pointer = self.machine.memory.load(table + 8 * strings.len() as u64, 8)?;
+            let pointer =
+                self.machine.memory.load(table + (self.sizes.long * strings.len()) as u64, self.sizes.long)?;
             if !self.reaches(&pointer, 1)? {
                 return Ok(strings);
             }

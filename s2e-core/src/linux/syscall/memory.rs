@@ -14,9 +14,10 @@ use crate::linux::Module;
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
 use crate::linux::fs::{Body, Device};
-use crate::linux::space::{LOWEST_ADDRESS, MAPPINGS_END, Mapping, Space, USER_END, overlap, page_down, page_up};
+use crate::linux::space::{LOWEST_ADDRESS, Mapping, Space, overlap, page_down, page_up};
 use crate::memory::{Backing, PAGE_SIZE, Permissions};
 use crate::value::Value;
+use crate::x86::Bitness;
 
 const MAP_TYPE: i32 = 0xf;
 const MAP_SHARED_VALIDATE: i32 = 3;
@@ -27,14 +28,18 @@ const HUGE_PAGE: u64 = 2 << 20;
 /// The default of `vm.max_map_count`.
 const MOST_REGIONS: usize = 65530;
 
-fn permissions(protection: i32) -> Permissions {
-    let has = |right| protection & right != 0;
-    Permissions { read: has(PROT_READ), write: has(PROT_WRITE), execute: has(PROT_EXEC) }
-}
-
 impl Call<'_, '_> {
+    fn permissions(&self, protection: i32) -> Permissions {
+        let has = |right| protection & right != 0;
+        self.space().granted(Permissions { read: has(PROT_READ), write: has(PROT_WRITE), execute: has(PROT_EXEC) })
+    }
+
     fn space(&self) -> &Space {
         &self.kernel().process.space
+    }
+
+    fn user_end(&self) -> u64 {
+        self.machine.layout().user_end
     }
 
     fn space_mut(&mut self) -> &mut Space {
@@ -53,8 +58,8 @@ impl Call<'_, '_> {
     /// The pages that the first two arguments name. They fail with `failure` if they do not lie in user space.
     fn pages(&mut self, failure: fn() -> Failure) -> Reply<Range<u64>> {
         require(!self.reaches(&self.argument(0).truncate(12), 1)?, EINVAL)?;
-        let start = self.at_most(&self.argument(0), USER_END)?;
-        Ok(start..start + self.length(1, USER_END - start, failure())?)
+        let start = self.at_most(&self.argument(0), self.user_end())?;
+        Ok(start..start + self.length(1, self.user_end() - start, failure())?)
     }
 
     /// Where the first hole in `range` starts, or its end.
@@ -79,14 +84,15 @@ impl Call<'_, '_> {
         let (heap, wanted) = (self.space().heap.clone(), self.argument(0));
         let old_end = page_up(heap.end);
         let next = self.machine.memory.regions().iter().find(|region| region.range.end > old_end);
-        let free_end = next.map_or(USER_END, |region| region.range.start).saturating_sub(PAGE_SIZE).max(old_end);
+        let free_end = next.map_or(self.user_end(), |region| region.range.start).saturating_sub(PAGE_SIZE).max(old_end);
         let highest = free_end.min(old_end + page_down(self.kernel().process.identity.memory));
         if heap.start == 0 || !self.reaches(&wanted, heap.start)? || self.reaches(&wanted, highest + 1)? {
             return Ok(heap.end);
         }
         let wanted = self.pin(&wanted)?;
+        let rights = self.permissions(PROT_READ | PROT_WRITE);
         match page_up(wanted) {
-            end if end > old_end => self.machine.memory.map(old_end..end, Permissions::READ_WRITE, Backing::Zeros),
+            end if end > old_end => self.machine.memory.map(old_end..end, rights, Backing::Zeros),
             end if end < old_end => self.unmap(end..old_end),
             _ => {}
         }
@@ -96,9 +102,10 @@ impl Call<'_, '_> {
 
     /// Where Linux puts `size` bytes if it is free to choose. `offset` is that in the file, if there is one.
     fn place(&self, size: u64, offset: Option<u64>) -> Reply {
-        let find = |size| self.space().find_room(&self.machine.memory, size, MAPPINGS_END);
+        let find = |size| self.space().find_room(&self.machine.memory, size, self.machine.layout().mappings_end);
         // What could hold a huge page is aligned for one.
         let could_be_huge = match offset {
+            _ if self.machine.bitness() == Bitness::Bits32 => false,
             Some(offset) => offset.next_multiple_of(HUGE_PAGE) + HUGE_PAGE <= offset + size,
             None => size.is_multiple_of(HUGE_PAGE),
         };
@@ -107,7 +114,7 @@ impl Call<'_, '_> {
     }
 
     fn fixed_range(&self, start: u64, size: u64) -> Reply<Range<u64>> {
-        require(start <= USER_END - size, ENOMEM)?;
+        require(start.saturating_add(size) <= self.user_end(), ENOMEM)?;
         require(start.is_multiple_of(PAGE_SIZE), EINVAL)?;
         require(start >= LOWEST_ADDRESS, EPERM)?;
         Ok(start..start + size)
@@ -115,7 +122,8 @@ impl Call<'_, '_> {
 
     pub(super) fn mmap(&mut self) -> Reply {
         require(!self.reaches(&self.argument(5).truncate(12), 1)?, EINVAL)?;
-        let (rights, flags) = (permissions(self.bits(2, 3)? as i32), self.int(3)?);
+        let (protection, flags) = (self.bits(2, 3)? as i32, self.int(3)?);
+        let rights = self.permissions(protection);
         only_flags(flags, MAP_TYPE | MAP_ANONYMOUS | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_NORESERVE | IDLE_FLAGS)?;
         let file = if flags & MAP_ANONYMOUS == 0 { Some(self.file(4)?.1) } else { None };
         let is_shared = match flags & MAP_TYPE {
@@ -126,7 +134,7 @@ impl Call<'_, '_> {
         };
         let is_promised = flags & MAP_NORESERVE == 0 && if is_shared { file.is_none() } else { rights.write };
         let size =
-            self.length(1, if is_promised { self.kernel().process.identity.memory } else { USER_END }, ENOMEM)?;
+            self.length(1, if is_promised { self.kernel().process.identity.memory } else { self.user_end() }, ENOMEM)?;
         require(size > 0, EINVAL)?;
         let offset = if file.is_some() { Some(self.at_most(&self.argument(5), 1 << 63)?) } else { None };
         require(offset.unwrap_or(0) + size < 1 << 63, EOVERFLOW)?;
@@ -215,10 +223,10 @@ impl Call<'_, '_> {
         require(range.is_empty() || protection & !(0xf | libc::PROT_GROWSDOWN as u64) == 0, EINVAL)?;
         if grows_down && !range.is_empty() {
             let region = self.machine.memory.region_at(range.start).ok_or(ENOMEM)?;
-            require(region.range.start >= MAPPINGS_END, EINVAL)?;
+            require(region.range.start >= self.machine.layout().mappings_end, EINVAL)?;
             range.start = region.range.start;
         }
-        let (rights, mapped) = (permissions(protection as i32), range.start..self.mapped_until(&range));
+        let (rights, mapped) = (self.permissions(protection as i32), range.start..self.mapped_until(&range));
         for mapping in self.space().mappings_in(mapped.clone()).filter(|_| rights.write) {
             require(mapping.may_write, EACCES)?;
         }
@@ -236,8 +244,8 @@ impl Call<'_, '_> {
         only_flags(flags, MREMAP_MAYMOVE)?;
         let old = self.pages(|| EFAULT)?;
         let old_size = old.end - old.start;
-        require(!self.reaches(&self.argument(2), USER_END + 1)?, EINVAL)?;
-        let size = self.length(2, USER_END.min(old_size + self.kernel().process.identity.memory), ENOMEM)?;
+        require(!self.reaches(&self.argument(2), self.user_end() + 1)?, EINVAL)?;
+        let size = self.length(2, self.user_end().min(old_size + self.kernel().process.identity.memory), ENOMEM)?;
         require(size > 0, EINVAL)?;
         let region = self.machine.memory.region_at(old.start).ok_or(EFAULT)?;
         let (rights, region_end) = (region.permissions, region.range.end);
@@ -251,7 +259,7 @@ impl Call<'_, '_> {
         require(old_size > 0, EINVAL)?;
         require(old.end <= region_end, EFAULT)?;
         let mut start = old.start;
-        if start + size > USER_END || !self.space().is_free(&self.machine.memory, &(old.end..start + size)) {
+        if start + size > self.user_end() || !self.space().is_free(&self.machine.memory, &(old.end..start + size)) {
             require(flags & MREMAP_MAYMOVE != 0, ENOMEM)?;
             start = self.place(size, None)?;
             self.machine.memory.relocate(old, start);

@@ -16,13 +16,13 @@ const LARGEST_UDP_MESSAGE: u64 = 65507;
 /// An inbox takes no more, however short they are.
 const MOST_MESSAGES: usize = 512;
 
-/// Offsets in `struct msghdr`.
+/// The fields of `struct msghdr`, each of which takes the room of a `long`.
 const NAME: usize = 0;
-const NAME_SIZE: usize = 8;
-const VECTOR: usize = 16;
-const VECTOR_SIZE: usize = 24;
-const CONTROL_SIZE: usize = 40;
-const HEADER_SIZE: usize = 56;
+const NAME_SIZE: usize = 1;
+const VECTOR: usize = 2;
+const VECTOR_SIZE: usize = 3;
+const CONTROL_SIZE: usize = 5;
+const FIELDS: usize = 7;
 
 pub(super) struct Received {
     pub count: u64,
@@ -46,15 +46,21 @@ impl Call<'_, '_> {
         self.tell_address(place, received.sender.as_ref()).map(|_| received.count)
     }
 
+    fn message_header(&self, start: u64) -> Reply<[Value; FIELDS]> {
+        let (bytes, size) = (self.machine.memory.read(start, FIELDS * self.sizes.long)?, self.sizes.long);
+        Ok(std::array::from_fn(|field| bytes.word(field * size, size)))
+    }
+
     pub(super) fn receive_message(&mut self) -> Reply {
         let (opened, start, flags) = (self.opened_socket()?, self.pointer(1)?, self.int(2)?);
-        let header = self.machine.memory.read(start, HEADER_SIZE)?;
-        let buffers = self.vector(&header.word(VECTOR, 8), &header.word(VECTOR_SIZE, 8))?;
-        let place = self.answer_place(&header.word(NAME, 8), &(start + NAME_SIZE as u64).into())?;
+        let header = self.message_header(start)?;
+        let buffers = self.vector(&header[VECTOR], &header[VECTOR_SIZE])?;
+        let place = self.answer_place(&header[NAME], &(start + (NAME_SIZE * self.sizes.long) as u64).into())?;
         let received = self.receive(&opened, &buffers, flags)?;
         self.tell_address(place, received.sender.as_ref())?;
         let flags = flags & libc::MSG_CMSG_CLOEXEC | if received.is_cut { MSG_TRUNC } else { 0 };
-        self.store(start + CONTROL_SIZE as u64, &fields(&[(0, 8), (flags as u64, 4)])).map(|_| received.count)
+        self.store(start + (CONTROL_SIZE * self.sizes.long) as u64, &fields(&[(0, self.sizes.long), (flags as u64, 4)]))
+            .map(|_| received.count)
     }
 
     pub(super) fn receive(&mut self, opened: &Opened, buffers: &[Buffer], flags: i32) -> Reply<Received> {
@@ -119,10 +125,10 @@ impl Call<'_, '_> {
 
     pub(super) fn send_message(&mut self) -> Reply {
         let (opened, start, flags) = (self.opened_socket()?, self.pointer(1)?, self.int(2)?);
-        let header = self.machine.memory.read(start, HEADER_SIZE)?;
-        require(!self.reaches(&header.word(CONTROL_SIZE, 8), 1)?, unsupported("ancillary data"))?;
-        let buffers = self.vector(&header.word(VECTOR, 8), &header.word(VECTOR_SIZE, 8))?;
-        let address = self.addressee(&opened, &header.word(NAME, 8), &header.word(NAME_SIZE, 4))?;
+        let header = self.message_header(start)?;
+        require(!self.reaches(&header[CONTROL_SIZE], 1)?, unsupported("ancillary data"))?;
+        let buffers = self.vector(&header[VECTOR], &header[VECTOR_SIZE])?;
+        let address = self.addressee(&opened, &header[NAME], &header[NAME_SIZE].truncate(32))?;
         self.send(&opened, &buffers, flags, address)
     }
 

@@ -11,6 +11,7 @@ mod events;
 mod execute;
 mod folders;
 mod futex;
+mod i386;
 mod lengths;
 mod memory;
 mod messages;
@@ -18,6 +19,7 @@ mod names;
 mod open;
 mod output;
 mod process;
+mod segments;
 mod signals;
 mod socket_options;
 mod sockets;
@@ -29,29 +31,59 @@ mod waiting;
 
 use arguments::{at, here};
 use libc::{AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW};
+pub(crate) use names::name_of;
 use transfer::{Buffers, Offset};
 
 use super::Machine;
 use super::failure::*;
 use super::kernel::Kernel;
 use crate::ending::StopReason;
+use crate::expr::mask;
 use crate::memory::Bytes;
 use crate::path::{Decider, Interrupt};
+use crate::registers::Slot;
 use crate::value::Value;
-use crate::x86::reg;
+use crate::x86::{Bitness, reg};
 
-/// The size of the `syscall` instruction.
+/// The size of `syscall`, and of `int 0x80`.
 const INSTRUCTION_SIZE: u64 = 2;
 
 /// A system call in progress.
 struct Call<'a, 'b> {
     machine: &'a mut Machine,
     decider: &'a mut Decider<'b>,
+    sizes: Sizes,
+    /// The arguments as x86-64 would have them, for a call that has not got them in its registers.
+    translated: Option<Box<[Value; 6]>>,
+}
+
+/// The bytes of the numbers in a call's structures.
+#[derive(Clone, Copy)]
+struct Sizes {
+    /// A `long` or a pointer.
+    long: usize,
+    /// Each half of a `timespec` or a `timeval`.
+    time: usize,
+    /// A position in a file, a count of blocks, or a limit.
+    large: usize,
+}
+
+/// The registers that hold the arguments of a system call.
+pub(crate) const fn argument_registers(bitness: Bitness) -> [Slot; 6] {
+    match bitness {
+        Bitness::Bits32 => [reg::RBX, reg::RCX, reg::RDX, reg::RSI, reg::RDI, reg::RBP],
+        Bitness::Bits64 => [reg::RDI, reg::RSI, reg::RDX, reg::R10, reg::R8, reg::R9],
+    }
+}
+
+/// A structure of fields of `size` bytes.
+pub(super) fn sized(values: &[u64], size: usize) -> Bytes {
+    values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(size)).collect::<Vec<u8>>().into()
 }
 
 /// A structure of 64-bit fields.
 pub(super) fn words(words: &[u64]) -> Bytes {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>().into()
+    sized(words, 8)
 }
 
 /// A structure from the value and the size in bytes of each field.
@@ -68,18 +100,25 @@ impl Machine {
     /// If it forks, it has changed nothing. A call, or a use of one, that is not emulated ends the path.
     pub fn syscall(&mut self, decider: &mut Decider) -> Result<(), Interrupt> {
         let number = decider.pin(&self.registers.get(reg::RAX).truncate(32))?;
-        let Some(name) = names::name_of(number as usize) else {
+        let Some(name) = name_of(self.bitness(), number) else {
             return Err(Interrupt::stop(StopReason::UnsupportedSyscall, format_args!("number {}", number as i32)));
         };
         self.publish_shared_memory();
         let result = match &self.kernel.lost_write {
             Some(cause) => Err(unsupported(format_args!("before it, in a shared mapping: {cause}"))),
-            None => (Call { machine: self, decider }).run(name),
+            None => {
+                let (bitness, size) = (self.bitness(), self.bitness().bytes());
+                let sizes = Sizes { long: size, time: size, large: size };
+                let mut call = Call { machine: self, decider, sizes, translated: None };
+                if bitness == Bitness::Bits64 { call.run(name) } else { call.run_i386(name) }
+            }
         };
         let mut wait = None;
         match result {
             Ok(result) => self.registers.set(reg::RAX, result),
-            Err(Failure::Errno(number)) => self.registers.set(reg::RAX, -i64::from(number) as u64),
+            Err(Failure::Errno(number)) => {
+                self.registers.set(reg::RAX, -i64::from(number) as u64 & mask(self.bitness().bits()))
+            }
             Err(Failure::Again(until)) => {
                 self.registers.pc = self.registers.pc.wrapping_sub(INSTRUCTION_SIZE);
                 wait = until;
@@ -111,7 +150,7 @@ impl Call<'_, '_> {
     fn run(&mut self, name: &str) -> Reply<Value> {
         let result = match name {
             "exit_group" => self.exit_process(),
-            "rt_sigreturn" => return self.machine.return_from_handler(self.decider),
+            "rt_sigreturn" => return self.machine.return_from_handler(true, self.decider),
             "read" => self.read(Buffers::One, Offset::Current),
             "write" => return self.write_in_turn(Buffers::One),
             "writev" => return self.write_in_turn(Buffers::Many),
@@ -159,8 +198,8 @@ impl Call<'_, '_> {
             "fstat" => self.opened(0).and_then(|entry| self.stat(&entry, 1)),
             "newfstatat" => self.stat_at(),
             "statx" => self.statx(),
-            "statfs" => self.target(here(0), 0).and_then(|entry| self.statfs(&entry)),
-            "fstatfs" => self.opened(0).and_then(|entry| self.statfs(&entry)),
+            "statfs" => self.target(here(0), 0).and_then(|entry| self.statfs(&entry, 1)),
+            "fstatfs" => self.opened(0).and_then(|entry| self.statfs(&entry, 1)),
             "access" => self.access(here(0), 0),
             "faccessat" => self.access(at(0), 0),
             "faccessat2" => self.int(3).and_then(|flags| self.access(at(0), flags)),

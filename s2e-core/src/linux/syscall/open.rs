@@ -17,10 +17,12 @@ use crate::linux::walk::{Found, LastLink};
 
 // The numbers of these differ between architectures.
 pub(super) const O_DIRECT: i32 = 0o40000;
-const O_LARGEFILE: i32 = 0o100000;
+pub(super) const O_LARGEFILE: i32 = 0o100000;
 const O_DIRECTORY: i32 = 0o200000;
 const O_NOFOLLOW: i32 = 0o400000;
 const O_TMPFILE: i32 = 0o20000000;
+/// The most that a file opened without `O_LARGEFILE` can hold.
+pub(super) const LARGEST_SMALL_FILE: u64 = i32::MAX as u64;
 const MOST_PIPES: usize = 4096;
 /// `open` ignores all other bits.
 const OPEN_FLAGS: i32 = 0o37777703;
@@ -32,6 +34,7 @@ impl Call<'_, '_> {
             return self.await_other_end(descriptor, seen);
         }
         let flags = match flags & O_PATH {
+            0 if self.sizes.long == 4 => flags & OPEN_FLAGS,
             0 => flags & OPEN_FLAGS | O_LARGEFILE,
             _ => flags & (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
         };
@@ -149,6 +152,8 @@ impl Call<'_, '_> {
         require(node.status.kind() != libc::S_IFLNK, ELOOP)?;
         require(!node.is_folder() || !writes && flags & O_CREAT == 0, EISDIR)?;
         self.kernel().check_rights(if reads { READ } else { 0 } | if writes { WRITE } else { 0 }, node)?;
+        let size = self.kernel().files.current(node).status.size;
+        require(flags & O_LARGEFILE != 0 || size <= LARGEST_SMALL_FILE, EOVERFLOW)?;
         match node.body {
             Body::File(_) if writes => {
                 self.check_not_running(node)?;

@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use super::status::SAME_ID;
 use super::time::UPTIME;
-use super::{Call, fields, words};
+use super::{Call, fields, sized};
+use crate::expr::mask;
 use crate::linux::failure::*;
 use crate::linux::identity::RELEASE;
-use crate::linux::kernel::SECOND;
-use crate::linux::space::{MAPPINGS_END, USER_END, page_down};
-use crate::memory::{Backing, Bytes};
+use crate::linux::kernel::{SECOND, UNLIMITED};
+use crate::linux::space::{Layout, USER_END_64, page_down};
+use crate::memory::{Backing, Bytes, PAGE_SIZE};
 use crate::x86::reg::{FS_BASE, GS_BASE};
 
 const ARCH_SET_GS: i32 = 0x1001;
@@ -79,8 +80,9 @@ impl Call<'_, '_> {
 
     pub(super) fn sysinfo(&mut self) -> Reply {
         let (uptime, memory) = (UPTIME.saturating_add(self.kernel().elapsed), self.kernel().process.identity.memory);
-        let (processes, unit) = (1, 1);
-        self.give(0, &words(&[uptime / SECOND, 0, 0, 0, memory, memory, 0, 0, 0, 0, processes, 0, 0, unit]))
+        let unit = if memory > mask(self.machine.bitness().bits()) { PAGE_SIZE } else { 1 };
+        let (processes, memory) = (1, memory / unit);
+        self.give(0, &self.longs(&[uptime / SECOND, 0, 0, 0, memory, memory, 0, 0, 0, 0, processes, 0, 0, unit]))
     }
 
     /// The parameters are positions of arguments. Only in a call that has both may `new` and `old` be null.
@@ -91,7 +93,9 @@ impl Call<'_, '_> {
             _ => index.map(|index| self.pointer(index)).transpose(),
         };
         let (new, old) = (address(new)?, address(old)?);
-        let new = new.map(|address| self.load_words(address)).transpose()?;
+        let (size, endless) = (self.sizes.large, mask(8 * self.sizes.large as u32));
+        let new = new.map(|address| self.load_sized(address, size)).transpose()?;
+        let new = new.map(|limits: [u64; 2]| limits.map(|limit| if limit == endless { UNLIMITED } else { limit }));
         let resource = self.at_most(&self.argument(resource).truncate(32), 16)? as usize;
         let current = *self.kernel().process.limits.get(resource).ok_or(EINVAL)?;
         if let Some(new @ [soft, hard]) = new {
@@ -108,12 +112,13 @@ impl Call<'_, '_> {
             }
             Rc::make_mut(&mut self.kernel_mut().process_mut().limits)[resource] = new;
         }
-        self.store(old, &words(&current))
+        self.store(old, &sized(&current.map(|limit| limit.min(endless)), size))
     }
 
     /// The stack is mapped up to its limit at all times. It cannot grow into the other mappings.
     fn grow_stack(&mut self, old_limit: u64, new_limit: u64) {
-        let bottom = |limit: u64| USER_END - page_down(limit).min(USER_END - MAPPINGS_END - STACK_GAP);
+        let Layout { user_end, mappings_end, .. } = *self.machine.layout();
+        let bottom = |limit: u64| user_end - page_down(limit).min(user_end - mappings_end - STACK_GAP);
         let (added, memory) = (bottom(new_limit)..bottom(old_limit), &mut self.machine.memory);
         if self.machine.kernel.process.space.is_free(memory, &added)
             && let Some(rights) = memory.region_at(added.end).map(|stack| stack.permissions)
@@ -127,8 +132,8 @@ impl Call<'_, '_> {
         let slot = if matches!(code, ARCH_SET_FS | ARCH_GET_FS) { FS_BASE } else { GS_BASE };
         match code {
             ARCH_SET_FS | ARCH_SET_GS => {
-                let base = self.at_most(&self.argument(1), USER_END)?;
-                require(base < USER_END, EPERM)?;
+                let base = self.at_most(&self.argument(1), USER_END_64)?;
+                require(base < USER_END_64, EPERM)?;
                 self.machine.registers.set(slot, base);
                 Ok(0)
             }
@@ -178,8 +183,8 @@ impl Call<'_, '_> {
     /// The machine has one processor.
     pub(super) fn sched_getaffinity(&mut self) -> Reply {
         let size = self.bits(1, 32)?;
-        require(size > 0 && size.is_multiple_of(8), EINVAL)?;
+        require(size > 0 && size.is_multiple_of(self.sizes.long as u64), EINVAL)?;
         self.own_process(0)?;
-        self.give(2, &words(&[1])).map(|_| 8)
+        self.give(2, &sized(&[1], size.min(8) as usize)).map(|_| size.min(8))
     }
 }

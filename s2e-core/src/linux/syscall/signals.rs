@@ -1,6 +1,6 @@
 //! Sending signals, waiting for them, and choosing what they do.
 
-use super::{Call, words};
+use super::{Call, fields, words};
 use crate::ending::Signal;
 use crate::linux::failure::*;
 use crate::linux::identity::PARENT_PID;
@@ -22,11 +22,6 @@ impl Call<'_, '_> {
         Ok((number > 0).then_some(Signal(number as u8)))
     }
 
-    /// The structure that an argument points to, unless it is null.
-    pub(super) fn optional_words<const N: usize>(&mut self, index: usize) -> Reply<Option<[u64; N]>> {
-        self.optional(index)?.map(|address| self.load_words(address)).transpose()
-    }
-
     /// The set of `size` bytes at `address`, without the signals that no set can hold back.
     pub(super) fn signal_set(&mut self, address: u64, size: u64) -> Reply {
         require(size == SET_SIZE, EINVAL)?;
@@ -41,15 +36,19 @@ impl Call<'_, '_> {
 
     pub(super) fn set_action(&mut self) -> Reply {
         require(self.bits(3, 64)? == SET_SIZE, EINVAL)?;
-        let new = self.optional_words(1)?;
+        let long = self.sizes.long;
+        let new = match self.optional(1)? {
+            Some(address) => Some((self.load_sized(address, long)?, self.load(address + 3 * long as u64, 8)?)),
+            None => None,
+        };
         let (signal, old_address) = (self.signal(0)?.ok_or(EINVAL)?, self.optional(2)?);
         let old = self.kernel().process.signals.action(signal);
-        if let Some([handler, flags, restorer, mask]) = new {
+        if let Some(([handler, flags, restorer], mask)) = new {
             require(set_of(signal) & UNSTOPPABLE == 0, EINVAL)?;
             let action = Action { handler, flags: flags & ACTION_FLAGS, restorer, mask: mask & !UNSTOPPABLE };
             self.kernel_mut().set_action(signal, action);
         }
-        self.store(old_address, &words(&[old.handler, old.flags, old.restorer, old.mask]))
+        self.store(old_address, &fields(&[(old.handler, long), (old.flags, long), (old.restorer, long), (old.mask, 8)]))
     }
 
     pub(super) fn set_mask(&mut self) -> Reply {
@@ -78,11 +77,13 @@ impl Call<'_, '_> {
         let pointer = self.pin(&self.machine.registers.get(RSP))?;
         let old = self.kernel().thread.describe_alternate_stack(pointer);
         if let Some(address) = new {
-            // The four bytes after the flags are padding, and may hold anything.
-            let stack = [self.load(address, 8)?, self.load(address + 8, 4)?, self.load(address + 16, 8)?];
+            // Padding after the flags may hold anything.
+            let (long, step) = (self.sizes.long, self.sizes.long as u64);
+            let stack =
+                [self.load(address, long)?, self.load(address + step, 4)?, self.load(address + 2 * step, long)?];
             self.kernel_mut().thread_mut().set_alternate_stack(stack, pointer)?;
         }
-        self.store(old_address, &words(&old))
+        self.store(old_address, &self.longs(&old))
     }
 
     /// `pause` has no mask of its own.
@@ -95,7 +96,7 @@ impl Call<'_, '_> {
         let timeout = self.optional(2)?.map(|address| self.duration(address, 1)).transpose()?;
         if let Some(info) = self.kernel().next_signal(set).cloned() {
             self.kernel_mut().take_signal(info.signal);
-            return self.store(address, &info.to_bytes()).map(|_| info.signal.0.into());
+            return self.store(address, &info.to_bytes(self.machine.bitness())).map(|_| info.signal.0.into());
         }
         let deadline = self.deadline(timeout);
         require(!self.has_passed(deadline), EAGAIN)?;
@@ -112,8 +113,12 @@ impl Call<'_, '_> {
             return Ok(Some(kernel.own_signal(signal, code)));
         }
         let address = self.pointer(index + 1)?;
-        let given = self.machine.memory.read(address, 32)?;
-        Ok(Some(Info { signal, code: given.word(8, 4), fields: [given.word(16, 8), given.word(24, 8)] }))
+        let (given, long) = (self.machine.memory.read(address, 32)?, self.sizes.long);
+        Ok(Some(Info {
+            signal,
+            code: given.word(8, 4),
+            fields: [given.word(8 + long, 8), given.word(16 + long, long)],
+        }))
     }
 
     pub(super) fn kill(&mut self, is_queued: bool) -> Reply {

@@ -3,12 +3,16 @@
 use libc::{IPPROTO_IP, IPPROTO_IPV6, IPPROTO_TCP, SOL_SOCKET};
 
 use super::sockets::Opened;
-use super::{Call, fields};
+use super::{Call, fields, words};
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;
 use crate::linux::kernel::SECOND;
 use crate::linux::network::{Link, Socket};
 use crate::linux::tasks::Wait;
+
+/// The timeouts under the numbers with which they have 64-bit fields in every mode.
+const SO_RCVTIMEO_NEW: i32 = 66;
+const SO_SNDTIMEO_NEW: i32 = 67;
 
 /// The size of the value of an option that can be set. It is zero until then.
 fn size_of_option(level: i32, name: i32) -> Reply<usize> {
@@ -65,17 +69,31 @@ impl Call<'_, '_> {
         self.block(Wait { deadline, moved, restarts: deadline.is_none(), ..self.for_change(what) })
     }
 
+    /// The level and the name of an option, and whether it is a timeout that the program has in 32-bit fields.
+    fn option(&mut self) -> Reply<(i32, i32, bool)> {
+        Ok(match (self.int(1)?, self.int(2)?) {
+            (SOL_SOCKET, SO_RCVTIMEO_NEW) => (SOL_SOCKET, libc::SO_RCVTIMEO, false),
+            (SOL_SOCKET, SO_SNDTIMEO_NEW) => (SOL_SOCKET, libc::SO_SNDTIMEO, false),
+            (SOL_SOCKET, name @ (libc::SO_RCVTIMEO | libc::SO_SNDTIMEO)) => (SOL_SOCKET, name, self.sizes.time == 4),
+            (level, name) => (level, name, false),
+        })
+    }
+
     pub(super) fn set_socket_option(&mut self) -> Reply {
-        let (id, level, name) = (self.opened_socket()?.id, self.int(1)?, self.int(2)?);
-        let (size, address) = (size_of_option(level, name)?, self.pointer(3)?);
+        let (id, (level, name, is_narrow)) = (self.opened_socket()?.id, self.option()?);
+        let (size, address) = (size_of_option(level, name)? >> u8::from(is_narrow), self.pointer(3)?);
         require(self.int(4)? >= size as i32, EINVAL)?;
-        let value = self.pin_text(&self.machine.memory.read(address, size)?)?;
+        let value = match is_narrow {
+            true => words(&self.load_time(address)?),
+            false => self.machine.memory.read(address, size)?,
+        };
+        let value = self.pin_text(&value)?;
         self.network_mut().get_mut(id).options.insert((level, name), value);
         Ok(0)
     }
 
     pub(super) fn get_socket_option(&mut self) -> Reply {
-        let (Opened { id, socket, .. }, level, name) = (self.opened_socket()?, self.int(1)?, self.int(2)?);
+        let (Opened { id, socket, .. }, (level, name, is_narrow)) = (self.opened_socket()?, self.option()?);
         let [start, size, room] = self.answer_place(&self.argument(3), &self.argument(4))?.ok_or(EFAULT)?;
         let number = |value: i32| value.to_le_bytes().to_vec();
         let mut value = match (level, name) {
@@ -90,6 +108,9 @@ impl Call<'_, '_> {
             (IPPROTO_IP, libc::IP_OPTIONS) => Vec::new(),
             _ => socket.options.get(&(level, name)).cloned().unwrap_or(vec![0; size_of_option(level, name)?]),
         };
+        if is_narrow {
+            value = [&value[..4], &value[8..12]].concat();
+        }
         value.truncate(room as usize);
         self.store(size, &fields(&[(value.len() as u64, 4)]))?;
         self.store(start, &value.into())

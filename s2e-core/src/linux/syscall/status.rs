@@ -3,7 +3,7 @@
 use libc::{AT_EMPTY_PATH, AT_NO_AUTOMOUNT, AT_SYMLINK_NOFOLLOW, S_ISGID, S_ISUID};
 
 use super::arguments::{Name, at};
-use super::{Call, fields, words};
+use super::{Call, fields, i386, sized, words};
 use crate::linux::failure::*;
 use crate::linux::fs::{Entry, PIPES, PROC, SYS, Status, timespec};
 use crate::linux::identity::WRITE;
@@ -13,7 +13,6 @@ const PATH_FLAGS: i32 = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
 const AT_STATX_SYNC_TYPE: i32 = 0x6000;
 const STATX_BASIC_STATS: u64 = 0x7ff;
 const STATX_SIZE: usize = 256;
-const STATFS_SIZE: usize = 120;
 const ST_VALID: u64 = 0x20;
 /// What stands in place of an id that is not to change.
 pub(super) const SAME_ID: u32 = u32::MAX;
@@ -30,6 +29,9 @@ impl Call<'_, '_> {
 
     /// `buffer` is the position of that argument.
     pub(super) fn stat(&mut self, entry: &Entry, buffer: usize) -> Reply {
+        if self.sizes.long == 4 {
+            return self.give(buffer, &i386::stat(self.status_of(entry), self.sizes.large == 8)?);
+        }
         let Status { device, inode, links, mode, user, group, represents, size, block_size, blocks, times } =
             self.status_of(entry);
         let mode_and_user = u64::from(mode) | u64::from(user) << 32;
@@ -72,7 +74,7 @@ impl Call<'_, '_> {
     }
 
     /// Every file of the host's seems to lie on a half-empty ext4 of 256 GiB.
-    pub(super) fn statfs(&mut self, entry: &Entry) -> Reply {
+    pub(super) fn statfs(&mut self, entry: &Entry, buffer: usize) -> Reply {
         let (kind, blocks) = match entry.node().status.device {
             PROC => (0x9fa0, 0),
             SYS => (0x6265_6572, 0),
@@ -80,9 +82,11 @@ impl Call<'_, '_> {
             _ => (0xef53, 1 << 26),
         };
         let (free, inodes) = (blocks / 2, blocks / 4);
-        let mut bytes = words(&[kind, 4096, blocks, free, free, inodes, inodes / 2, 0, 255, 4096, ST_VALID]);
-        bytes.resize(STATFS_SIZE);
-        self.give(1, &bytes)
+        let mut bytes = self.longs(&[kind, 4096]);
+        bytes.append(&sized(&[blocks, free, free, inodes, inodes / 2], self.sizes.large));
+        bytes.append(&words(&[0]));
+        bytes.append(&self.longs(&[255, 4096, ST_VALID, 0, 0, 0, 0]));
+        self.give(buffer, &bytes)
     }
 
     pub(super) fn access(&mut self, name: Name, flags: i32) -> Reply {
@@ -145,8 +149,11 @@ impl Call<'_, '_> {
     pub(super) fn change_times(&mut self) -> Reply {
         const NOW: u64 = libc::UTIME_NOW as u64;
         const OMIT: u64 = libc::UTIME_OMIT as u64;
-        let asked: [u64; 4] = self.optional(2)?.map_or(Ok([0, NOW, 0, NOW]), |address| self.load_words(address))?;
-        let (asked, flags) = ([[asked[0], asked[1]], [asked[2], asked[3]]], self.int(3)?);
+        let asked = match self.optional(2)? {
+            Some(address) => [self.load_time(address)?, self.load_time(address + 2 * self.sizes.time as u64)?],
+            None => [[0, NOW]; 2],
+        };
+        let flags = self.int(3)?;
         if asked.iter().all(|time| time[1] == OMIT) {
             return Ok(0);
         }

@@ -10,7 +10,8 @@ use crate::linux::tasks::Wait;
 const TICK: u64 = 50_000;
 /// How long the machine has been up when the program starts.
 pub(super) const UPTIME: u64 = 1000 * SECOND;
-pub(super) const USAGE_SIZE: usize = 144;
+/// The `long`s of a `struct rusage`.
+pub(super) const USAGE_FIELDS: usize = 18;
 
 /// Seconds and microseconds.
 pub(super) fn timeval(nanoseconds: u64) -> [u64; 2] {
@@ -26,7 +27,7 @@ impl Call<'_, '_> {
         }
         let result = self.block(Wait { what: "in a sleep", deadline, ..Wait::default() });
         if matches!(result, Err(Failure::Errno(_))) {
-            self.store(left, &words(&timespec(deadline.unwrap_or(u64::MAX) - self.kernel().elapsed)))?;
+            self.store(left, &self.moments(&timespec(deadline.unwrap_or(u64::MAX) - self.kernel().elapsed)))?;
         }
         result
     }
@@ -52,7 +53,7 @@ impl Call<'_, '_> {
 
     /// The nanoseconds in the pair of seconds and fraction at `address`. The fraction counts in `unit` nanoseconds.
     pub(super) fn duration(&mut self, address: u64, unit: u64) -> Reply {
-        let [seconds, fraction] = self.load_words(address)?;
+        let [seconds, fraction] = self.load_time(address)?;
         require(seconds as i64 >= 0 && fraction < SECOND / unit, EINVAL)?;
         Ok(seconds.saturating_mul(SECOND).saturating_add(fraction * unit))
     }
@@ -65,30 +66,30 @@ impl Call<'_, '_> {
     pub(super) fn clock_gettime(&mut self) -> Reply {
         let (start, address, elapsed) = (self.clock(0)?, self.pointer(1)?, self.look_at_clock());
         let time = start.map_or(self.kernel().busy, |start| start.saturating_add(elapsed));
-        self.store(address, &words(&timespec(time)))
+        self.store(address, &self.moments(&timespec(time)))
     }
 
     pub(super) fn clock_getres(&mut self) -> Reply {
         let (_, address) = (self.clock(0)?, self.optional(1)?);
-        self.store(address, &words(&[0, 1]))
+        self.store(address, &self.moments(&[0, 1]))
     }
 
     pub(super) fn gettimeofday(&mut self) -> Reply {
         let (time, zone, _) = (self.optional(0)?, self.optional(1)?, self.look_at_clock());
-        self.store(time, &words(&timeval(self.kernel().now())))?;
+        self.store(time, &self.moments(&timeval(self.kernel().now())))?;
         self.store(zone, &words(&[0]))
     }
 
     pub(super) fn time(&mut self) -> Reply {
         let (address, _) = (self.optional(0)?, self.look_at_clock());
         let seconds = self.kernel().now() / SECOND;
-        self.store(address, &words(&[seconds])).map(|_| seconds)
+        self.store(address, &self.moments(&[seconds])).map(|_| seconds)
     }
 
     pub(super) fn times(&mut self) -> Reply {
         const CLOCK_TICK: u64 = SECOND / 100;
         let (address, elapsed) = (self.optional(0)?, self.look_at_clock());
-        self.store(address, &words(&[self.kernel().busy / CLOCK_TICK, 0, 0, 0]))?;
+        self.store(address, &self.longs(&[self.kernel().busy / CLOCK_TICK, 0, 0, 0]))?;
         Ok(UPTIME.saturating_add(elapsed) / CLOCK_TICK)
     }
 
@@ -96,8 +97,8 @@ impl Call<'_, '_> {
         let who = self.int(0)?;
         require((libc::RUSAGE_CHILDREN..=libc::RUSAGE_THREAD).contains(&who), EINVAL)?;
         let (address, _) = (self.pointer(1)?, self.look_at_clock());
-        let mut usage = words(&timeval(if who == libc::RUSAGE_CHILDREN { 0 } else { self.kernel().busy }));
-        usage.resize(USAGE_SIZE);
+        let mut usage = self.moments(&timeval(if who == libc::RUSAGE_CHILDREN { 0 } else { self.kernel().busy }));
+        usage.resize(USAGE_FIELDS * self.sizes.long);
         self.store(address, &usage)
     }
 

@@ -1,7 +1,7 @@
 //! Setting timers.
 
 use super::time::{UPTIME, timeval};
-use super::{Call, fields, words};
+use super::{Call, fields};
 use crate::ending::Signal;
 use crate::linux::failure::*;
 use crate::linux::fs::timespec;
@@ -41,7 +41,10 @@ impl Call<'_, '_> {
 
     /// The interval, and the first time unless that is zero. Their fractions count in `unit` nanoseconds.
     fn setting_at(&mut self, address: u64, unit: u64) -> Reply<(u64, Option<u64>)> {
-        Ok((self.duration(address, unit)?, Some(self.duration(address + 16, unit)?).filter(|&time| time > 0)))
+        Ok((
+            self.duration(address, unit)?,
+            Some(self.duration(address + 2 * self.sizes.time as u64, unit)?).filter(|&time| time > 0),
+        ))
     }
 
     pub(super) fn alarm(&mut self) -> Reply {
@@ -61,7 +64,7 @@ impl Call<'_, '_> {
 
     pub(super) fn getitimer(&mut self) -> Reply {
         let timer = self.interval_timer()?;
-        self.give(1, &words(self.setting(timer).map(timeval).as_flattened()))
+        self.give(1, &self.moments(self.setting(timer).map(timeval).as_flattened()))
     }
 
     pub(super) fn setitimer(&mut self) -> Reply {
@@ -69,7 +72,7 @@ impl Call<'_, '_> {
         let (interval, delay) = self.optional(1)?.map_or(Ok((0, None)), |address| self.setting_at(address, 1000))?;
         let old = self.setting(timer);
         self.set_timer(timer, delay, interval);
-        self.store(old_address, &words(old.map(timeval).as_flattened()))
+        self.store(old_address, &self.moments(old.map(timeval).as_flattened()))
     }
 
     pub(super) fn timer_create(&mut self) -> Reply {
@@ -79,14 +82,15 @@ impl Call<'_, '_> {
         let id = timers.iter().map(|timer| timer.id).max().unwrap_or(ALARM_TIMER).wrapping_add(1) & i32::MAX;
         let mut timer = Timer { id, value: id as u64, clock_start, ..IDLE_ALARM };
         if let Some(event) = self.optional(1)? {
-            timer.value = self.load(event, 8)?;
-            let (number, manner) = (self.load(event + 8, 4)?, self.load(event + 12, 4)? as i32);
+            timer.value = self.load(event, self.sizes.long)?;
+            let rest = event + self.sizes.long as u64;
+            let (number, manner) = (self.load(rest, 4)?, self.load(rest + 4, 4)? as i32);
             require(manner == libc::SIGEV_NONE || (1..=64).contains(&number), EINVAL)?;
             timer.signal = Some(Signal(number as u8));
             match manner {
                 libc::SIGEV_SIGNAL | libc::SIGEV_THREAD => {}
                 libc::SIGEV_NONE => timer.signal = None,
-                libc::SIGEV_THREAD_ID => timer.thread = Some(self.load(event + 16, 4)? as i32),
+                libc::SIGEV_THREAD_ID => timer.thread = Some(self.load(rest + 8, 4)? as i32),
                 _ => return Err(EINVAL),
             }
         }
@@ -97,7 +101,7 @@ impl Call<'_, '_> {
 
     pub(super) fn timer_gettime(&mut self) -> Reply {
         let timer = self.timer_in(0)?;
-        self.give(1, &words(self.setting(timer).map(timespec).as_flattened()))
+        self.give(1, &self.moments(self.setting(timer).map(timespec).as_flattened()))
     }
 
     pub(super) fn timer_settime(&mut self) -> Reply {
@@ -106,7 +110,7 @@ impl Call<'_, '_> {
         let old = self.setting(timer);
         let delay = time.map(|time| if is_deadline { self.time_until(time, timer.clock_start) } else { time });
         self.set_timer(timer, delay, interval);
-        self.store(old_address, &words(old.map(timespec).as_flattened()))
+        self.store(old_address, &self.moments(old.map(timespec).as_flattened()))
     }
 
     pub(super) fn timer_delete(&mut self) -> Reply {

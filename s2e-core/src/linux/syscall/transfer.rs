@@ -2,14 +2,15 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Call, words};
+use super::open::{LARGEST_SMALL_FILE, O_LARGEFILE};
+use super::{Call, sized};
 use crate::linux::descriptors::{OpenFile, Snapshot};
 use crate::linux::failure::*;
 use crate::linux::fs::{Body, Device, affordable};
 use crate::linux::network::Link;
 use crate::linux::pipe::CAPACITY;
 use crate::linux::signals;
-use crate::linux::space::{USER_END, page_down};
+use crate::linux::space::{USER_END_64, page_down};
 use crate::linux::tasks::Wait;
 use crate::memory::{Access, Bytes, PAGE_SIZE};
 use crate::value::Value;
@@ -89,10 +90,11 @@ impl Call<'_, '_> {
         let count = self.at_most(&count.truncate(32), MOST_BUFFERS + 1)?;
         require(count <= MOST_BUFFERS, EINVAL)?;
         let (address, mut buffers) = (self.address(pointer)?, smallvec![]);
-        let table = self.machine.memory.read(address, 16 * count as usize)?;
-        for start in (0..table.len()).step_by(16) {
-            require(!self.is_negative(&table.word(start + 8, 8))?, EINVAL)?;
-            buffers.push((table.word(start, 8), table.word(start + 8, 8)));
+        let (table, long) = (self.machine.memory.read(address, 2 * self.sizes.long * count as usize)?, self.sizes.long);
+        for start in (0..table.len()).step_by(2 * long) {
+            let length = table.word(start + long, long);
+            require(!self.reaches(&length, 1 << (8 * long - 1))?, EINVAL)?;
+            buffers.push((table.word(start, long), length));
         }
         self.checked(buffers)
     }
@@ -100,13 +102,15 @@ impl Call<'_, '_> {
     fn checked(&mut self, buffers: SmallVec<[Buffer; 2]>) -> Reply<SmallVec<[Buffer; 2]>> {
         for buffer in &buffers {
             let fits = match buffer {
-                (Value::Concrete(start), Value::Concrete(length)) => start.saturating_add(*length) <= USER_END,
+                (Value::Concrete(start), Value::Concrete(length)) => start.saturating_add(*length) <= USER_END_64,
                 (Value::Concrete(start), length) => {
-                    *start <= USER_END && !self.reaches(length, USER_END - start + 1)?
+                    *start <= USER_END_64 && !self.reaches(length, USER_END_64 - start + 1)?
                 }
                 (start, length) => {
                     let (start, length) = (start.to_term(64), length.to_term(64));
-                    self.branch(&(start.ule(USER_END) & length.ule(USER_END) & (&start + &length).ule(USER_END)))?
+                    self.branch(
+                        &(start.ule(USER_END_64) & length.ule(USER_END_64) & (&start + &length).ule(USER_END_64)),
+                    )?
                 }
             };
             require(fits, EFAULT)?;
@@ -363,7 +367,11 @@ impl Call<'_, '_> {
             Body::File(_) => {
                 let (size, appends) = (self.size_of(file).unwrap_or(0), file.flags & libc::O_APPEND != 0);
                 let start = if appends { size } else { self.at_most(position, LARGEST_OFFSET)? };
-                require(start + bytes.len() as u64 <= LARGEST_OFFSET, EFBIG)?;
+                let is_small = self.sizes.long == 4 && file.flags & O_LARGEFILE == 0;
+                require(
+                    start + bytes.len() as u64 <= if is_small { LARGEST_SMALL_FILE } else { LARGEST_OFFSET },
+                    EFBIG,
+                )?;
                 return self.machine.write_to_file(node, start, &bytes).map(|()| start);
             }
             Body::Device(Device::Full) => return Err(ENOSPC),
@@ -418,15 +426,16 @@ impl Call<'_, '_> {
         require(source.can_read() && sink.can_write(), EBADF)?;
         require(sink.flags & libc::O_APPEND == 0 || is_pipe(&sink), EINVAL)?;
         require(matches!(source.entry.node().body, Body::File(_)), unsupported("a source that is no regular file"))?;
-        let position = offset.map_or(Ok(source.position.clone()), |address| self.machine.memory.load(address, 8))?;
-        require(!self.is_negative(&position)?, EINVAL)?;
+        let position = offset
+            .map_or(Ok(source.position.clone()), |address| self.machine.memory.load(address, self.sizes.large))?;
+        require(offset.is_none() || !self.reaches(&position, 1 << (8 * self.sizes.large - 1))?, EINVAL)?;
         let (start, available) = self.readable(&source, &position)?;
         let done = self.moved_before();
         let total = self.at_most(&self.argument(count), (available + done).min(LARGEST_TRANSFER))?;
         let Some(step) = self.room(&sink, done, total)? else { return self.wait_for_room(&sink, done) };
         let sink_start = self.put(&sink, &sink.position, self.peek(&source, start, step)?)?;
         match offset {
-            Some(address) if step > 0 => _ = self.store(address, &words(&[start + step]))?,
+            Some(address) if step > 0 => _ = self.store(address, &sized(&[start + step], self.sizes.large))?,
             _ => self.advance(source_number, &source, start, step),
         }
         self.advance(sink_number, &sink, sink_start, step);

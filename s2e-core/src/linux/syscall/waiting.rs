@@ -2,7 +2,7 @@
 
 use libc::{POLLERR, POLLHUP, POLLIN, POLLNVAL, POLLOUT};
 
-use super::{Call, fields, words};
+use super::{Call, fields};
 use crate::linux::failure::*;
 use crate::linux::fs::timespec;
 use crate::linux::tasks::Wait;
@@ -44,7 +44,7 @@ impl Call<'_, '_> {
         let result = check(self, Patience { deadline, mask });
         if let (Ok(_) | Err(Failure::Errno(_)), Some(deadline)) = (&result, deadline) {
             let [seconds, nanoseconds] = timespec(deadline.saturating_sub(self.kernel().elapsed));
-            _ = self.store(address, &words(&[seconds, nanoseconds / unit]));
+            _ = self.store(address, &self.moments(&[seconds, nanoseconds / unit]));
         }
         result
     }
@@ -93,7 +93,8 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn pselect(&mut self) -> Reply {
-        let set = self.optional_words(5)?.filter(|&[address, _]| address != 0);
+        let set = self.optional(5)?.map(|address| self.load_sized(address, self.sizes.long)).transpose()?;
+        let set = set.filter(|&[address, _]| address != 0);
         let mask = set.map(|[address, size]| self.signal_set(address, size)).transpose()?;
         self.select(1, mask)
     }
@@ -104,13 +105,13 @@ impl Call<'_, '_> {
         // Linux looks no further than its table of descriptors reaches.
         let highest = self.kernel().process.descriptors.keys().next_back().map_or(0, |&number| number as u32);
         let count = count.min((highest + 1).next_power_of_two().max(64) as i32);
-        let mut answers = Vec::new();
+        let (mut answers, bits) = (Vec::new(), 8 * self.sizes.long);
         for (index, wanted) in [(1, POLLIN | POLLHUP | POLLERR), (2, POLLOUT | POLLERR), (3, 0)] {
             let Some(set) = self.optional(index)? else { continue };
-            for first in (0..count).step_by(64) {
+            for first in (0..count).step_by(bits) {
                 let (address, mut ready) = (set + first as u64 / 8, 0u64);
-                let asked = self.load(address, 8)?;
-                for bit in (0..64.min(count - first)).filter(|bit| asked >> bit & 1 != 0) {
+                let asked = self.load(address, self.sizes.long)?;
+                for bit in (0..(bits as i32).min(count - first)).filter(|bit| asked >> bit & 1 != 0) {
                     let events = self.events(first + bit)?;
                     require(events != POLLNVAL, EBADF)?;
                     ready |= u64::from(events & wanted != 0) << bit;
@@ -122,7 +123,7 @@ impl Call<'_, '_> {
         if total == 0 {
             self.wait_for_descriptor(patience)?;
         }
-        answers.iter().try_for_each(|&(address, ready)| self.store(address, &words(&[ready])).map(drop))?;
+        answers.iter().try_for_each(|&(address, ready)| self.store(address, &self.longs(&[ready])).map(drop))?;
         Ok(total)
     }
 }
