@@ -49,7 +49,7 @@ fn what_is_no_program_is_refused_with_its_name_and_the_cause() {
         (good[..20].into(), "cut short"),
         (good[..5000].into(), "cut short"),
         (patched(18, &[183]), "another CPU (AARCH64)"),
-        (patched(4, &[1]), "32-bit"),
+        (patched(4, &[1]), "x32"),
         (patched(16, &[1]), "relocatable object"),
         (patched(16, &[4]), "core dump"),
         (patched(24, &[0xff; 4]), "entry point"),
