@@ -1,5 +1,6 @@
 //! Evaluates expressions to symbolic values.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use num_bigint::BigInt;
@@ -196,38 +197,36 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The positions that an index may have, each with the condition for that.
-    fn positions(&mut self, index: &Expr, length: usize) -> Result<Vec<(usize, Condition)>, Fault> {
+    /// An index that must be within a length, and the positions that it may have.
+    fn positions(&mut self, index: &Expr, length: usize) -> Result<(Number, Range<usize>), Fault> {
         let index = self.number(index)?;
-        if let Some(index) = index.as_constant() {
-            return Ok(vec![(
-                index.to_usize().filter(|&at| at < length).ok_or(Fault::Fails)?,
-                Condition::Constant(true),
-            )]);
+        if let Some(constant) = index.as_constant() {
+            let at = constant.to_usize().filter(|&at| at < length).ok_or(Fault::Fails)?;
+            return Ok((index, at..at + 1));
         }
         self.need(Condition::all([
             Condition::at_most(&whole(0).into(), &index),
             Condition::less(&index, &whole(length).into()),
         ]))?;
         self.work += length * index.extent().size;
-        Ok((0..length).map(|at| (at, Condition::equal(&index, &whole(at).into()))).collect())
+        Ok((index, 0..length))
     }
 
     fn element(&mut self, list: &Expr, index: &Expr) -> Result<Value, Fault> {
         let items = self.list(list)?;
-        let mut cases: Vec<_> =
-            self.positions(index, items.len())?.into_iter().map(|(at, is_at)| (is_at, items[at].clone())).collect();
-        // In pairs, so that the choice is as shallow as it can be.
-        while cases.len() > 1 {
-            let pairs = cases.chunks(2).map(|pair| match pair {
-                [(first, a), (second, b)] => {
-                    Ok((Condition::any([first.clone(), second.clone()]), a.or_else(first, b, self.strings)?))
-                }
-                _ => Ok(pair[0].clone()),
-            });
-            cases = pairs.collect::<Result<_, Fault>>()?;
+        let (index, positions) = self.positions(index, items.len())?;
+        self.bisect(&items[positions.clone()], positions.start, &index)
+    }
+
+    /// Chooses by halves among items that start at `first`. That is shallow, and gives elimination few cases.
+    fn bisect(&mut self, items: &[Value], first: usize, index: &Number) -> Result<Value, Fault> {
+        if items.len() <= 1 {
+            return items.first().cloned().ok_or(Fault::Fails);
         }
-        cases.pop().map(|(_, value)| value).ok_or(Fault::Fails)
+        let (low, high) = items.split_at(items.len() / 2);
+        let middle = first + low.len();
+        let (low, high) = (self.bisect(low, first, index)?, self.bisect(high, middle, index)?);
+        Ok(low.or_else(&Condition::less(index, &whole(middle).into()), &high, self.strings)?)
     }
 
     /// The value of a variable after a write to a part of it.
@@ -244,8 +243,10 @@ impl<'a> Reader<'a> {
         let Some((index, inner)) = indices.split_first() else { return Ok(value.clone()) };
         let Value::List(items) = old else { return Err(MISTYPED) };
         let mut new = items.to_vec();
-        for (at, is_at) in self.positions(index, items.len())? {
-            if let Some(item) = self.under(&is_at, |it| it.replace(&items[at], inner, value))? {
+        let (index, positions) = self.positions(index, items.len())?;
+        for at in positions {
+            let is_at = Condition::equal(&index, &whole(at).into());
+            if let Some(item) = self.under(&is_at, |it| it.replace(&items[at], inner, &value.given(&is_at)))? {
                 new[at] = item.or_else(&is_at, &items[at], self.strings)?;
             }
         }

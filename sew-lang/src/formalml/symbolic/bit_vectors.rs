@@ -177,8 +177,10 @@ impl Encoding {
                 Fraction(result, BigInt::one())
             }
             Atom::Choice(choice) => {
-                let (test, (a, b, denominator)) =
-                    (self.condition(&choice.0)?, self.number(&choice.1)?.aligned(&self.number(&choice.2)?)?);
+                let (test, (a, b, denominator)) = (
+                    self.condition(&choice.test)?,
+                    self.number(choice.arm(true))?.aligned(&self.number(choice.arm(false))?)?,
+                );
                 Fraction(a.combine(&b, (&a.1).max(&b.1).clone(), |a, b| Term::ite(&test, &a, &b))?, denominator)
             }
         };

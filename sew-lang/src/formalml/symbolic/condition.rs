@@ -42,9 +42,8 @@ impl Relation {
         matches!(self, Self::AtMostZero | Self::Negative)
     }
 
-    /// The answer for every value that the types of the symbols allow, if it is the same for all.
-    fn decide(self, number: &Number) -> Option<bool> {
-        let (low, high) = (number.bound(false), number.bound(true));
+    /// The answer for every value between two bounds, if it is the same for all.
+    pub(super) fn decide(self, [low, high]: [Option<BigRational>; 2]) -> Option<bool> {
         if self.is_order() {
             let always = high.is_some_and(|high| self.holds(&high));
             return (always || low.is_some_and(|low| !self.holds(&low))).then_some(always);
@@ -82,7 +81,9 @@ impl Condition {
             number = Number::new(number.terms().to_vec(), (constant.floor().to_integer() + BigInt::one()).into());
             relation = Relation::AtMostZero;
         }
-        relation.decide(&number).map_or(Self::Compare(number, relation), Self::Constant)
+        relation
+            .decide([false, true].map(|is_upper| number.bound(is_upper)))
+            .map_or(Self::Compare(number, relation), Self::Constant)
     }
 
     pub fn equal(a: &Number, b: &Number) -> Self {
@@ -181,14 +182,31 @@ impl Condition {
         self.holds_for(&|atom| atom.value(symbols))
     }
 
-    /// This with some of its atoms replaced by numbers.
-    pub(super) fn with(&self, known: &impl Fn(&Atom) -> Option<BigRational>) -> Self {
+    /// Whether this holds, if it is a comparison that the equation `known` settles.
+    pub(super) fn decided_by(&self, known: &Self) -> Option<bool> {
+        let (Self::Compare(number, relation), Self::Compare(zero, Relation::Zero)) = (self, known) else { return None };
+        let ((atom, own), (other, theirs)) = (number.terms().first()?, zero.terms().first()?);
+        let rest = (atom == other).then(|| number.plus_times(zero, &-(own / theirs)))?;
+        Some(relation.holds(rest.as_constant()?))
+    }
+
+    /// This with another number in each comparison.
+    fn mapped(&self, replace: &impl Fn(&Number) -> Number) -> Self {
         match self {
             Self::Constant(_) => self.clone(),
-            Self::Compare(number, relation) => Self::compare(number.with(known), *relation),
-            Self::All(parts) => Self::all(parts.iter().map(|part| part.with(known))),
-            Self::Any(parts) => Self::any(parts.iter().map(|part| part.with(known))),
+            Self::Compare(number, relation) => Self::compare(replace(number), *relation),
+            Self::All(parts) => Self::all(parts.iter().map(|part| part.mapped(replace))),
+            Self::Any(parts) => Self::any(parts.iter().map(|part| part.mapped(replace))),
         }
+    }
+
+    /// This with some of its atoms replaced by numbers.
+    pub(super) fn with(&self, known: &impl Fn(&Atom) -> Option<BigRational>) -> Self {
+        self.mapped(&|number| number.with(known))
+    }
+
+    pub(super) fn substituted(&self, symbol: &Symbol, value: &Number) -> Self {
+        self.mapped(&|number| number.substituted(symbol, value))
     }
 
     /// Visits the atoms of its comparisons, but not those within them.

@@ -48,7 +48,7 @@ fn axiom(atom: &Atom) -> Condition {
     match atom {
         Atom::Symbol(symbol) => Condition::among_literals(symbol),
         Atom::Choice(choice) => {
-            choice.0.choose(Condition::equal(&own(), &choice.1), Condition::equal(&own(), &choice.2))
+            choice.test.choose(Condition::equal(&own(), choice.arm(true)), Condition::equal(&own(), choice.arm(false)))
         }
         Atom::Operation(Operator::Multiply, a, b) if a == b => Condition::at_most(&zero(), &own()),
         Atom::Operation(Operator::Quotient, a, b) if let Some(divisor) = b.as_constant().filter(|it| !it.is_zero()) => {

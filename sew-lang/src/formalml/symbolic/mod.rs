@@ -4,6 +4,7 @@
 //! a query that [`eliminate`] leaves open.
 
 mod bit_vectors;
+mod choice;
 mod condition;
 mod eliminate;
 mod number;

@@ -1,5 +1,6 @@
 //! Exact numbers over symbols: a constant plus multiples of atoms. Equal sums have equal forms.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -9,30 +10,30 @@ use num_rational::BigRational;
 use num_traits::{One, Signed, Zero};
 use rustc_hash::FxHasher;
 
-use super::condition::Condition;
+use super::choice::Choice;
 use crate::formalml::program::Operator;
 use crate::formalml::types::{Range, Type};
 
 /// An unknown value of a type without parts. A boolean is 0 or 1, and a string is its code.
 #[derive(Clone, Debug)]
-pub struct Symbol(Rc<(u64, String, Type, Range)>);
+pub struct Symbol(u64, Rc<(String, Type, Range)>);
 
 impl Symbol {
     pub fn new(id: u64, name: String, kind: Type) -> Self {
         let range = kind.range();
-        Self(Rc::new((id, name, kind, range)))
+        Self(id, Rc::new((name, kind, range)))
     }
 
     pub fn id(&self) -> u64 {
-        self.0.0
+        self.0
     }
 
     pub fn kind(&self) -> &Type {
-        &self.0.2
+        &self.1.1
     }
 
     pub fn range(&self) -> &Range {
-        &self.0.3
+        &self.1.2
     }
 }
 
@@ -68,7 +69,7 @@ pub enum Atom {
     Symbol(Symbol),
     /// See [`apply`] for the operators.
     Operation(Operator, Number, Number),
-    Choice(Rc<(Condition, Number, Number)>),
+    Choice(Choice),
 }
 
 /// The size of a term if nothing were shared, and its depth.
@@ -89,8 +90,20 @@ impl Extent {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Number(Rc<Sum>);
+
+impl PartialOrd for Number {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Number {
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Rc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Sum {
@@ -142,32 +155,32 @@ impl Atom {
             Self::Symbol(symbol) => symbol.range().is_integer,
             Self::Operation(Operator::Multiply, a, b) => a.is_integer() && b.is_integer(),
             Self::Operation(operator, ..) => *operator != Operator::Divide,
-            Self::Choice(choice) => choice.1.is_integer() && choice.2.is_integer(),
+            Self::Choice(choice) => choice.is_integer,
         }
     }
 
-    /// Its least and its greatest value, as far as its type says.
+    /// Its least and its greatest value, as far as the types say.
     pub fn bounds(&self) -> [Option<&BigRational>; 2] {
-        if let Self::Symbol(symbol) = self {
-            [symbol.range().low.as_ref(), symbol.range().high.as_ref()]
-        } else {
-            [None; 2]
+        match self {
+            Self::Symbol(symbol) => [symbol.range().low.as_ref(), symbol.range().high.as_ref()],
+            Self::Operation(..) => [None; 2],
+            Self::Choice(choice) => choice.bounds.each_ref().map(Option::as_ref),
         }
     }
 
     fn extent(&self) -> Extent {
-        Extent::over(match self {
-            Self::Symbol(_) => return Extent::over([]),
-            Self::Operation(_, a, b) => [Extent::default(), a.extent(), b.extent()],
-            Self::Choice(choice) => [choice.0.extent(), choice.1.extent(), choice.2.extent()],
-        })
+        match self {
+            Self::Symbol(_) => Extent::over([]),
+            Self::Operation(_, a, b) => Extent::over([a.extent(), b.extent()]),
+            Self::Choice(choice) => choice.extent,
+        }
     }
 
     pub fn value(&self, symbols: &impl Fn(&Symbol) -> BigRational) -> BigRational {
         match self {
             Self::Symbol(symbol) => symbols(symbol),
             Self::Operation(operator, a, b) => apply(*operator, &a.value(symbols), &b.value(symbols)),
-            Self::Choice(choice) => if choice.0.holds(symbols) { &choice.1 } else { &choice.2 }.value(symbols),
+            Self::Choice(choice) => choice.arm(choice.test.holds(symbols)).value(symbols),
         }
     }
 
@@ -176,8 +189,8 @@ impl Atom {
             Self::Symbol(symbol) => visit(symbol),
             Self::Operation(_, a, b) => [a, b].into_iter().for_each(|operand| operand.for_each_symbol(visit)),
             Self::Choice(choice) => {
-                choice.0.for_each_symbol(visit);
-                [&choice.1, &choice.2].into_iter().for_each(|arm| arm.for_each_symbol(visit));
+                choice.test.for_each_symbol(visit);
+                choice.arms.iter().for_each(|arm| arm.for_each_symbol(visit));
             }
         }
     }
@@ -232,7 +245,7 @@ impl Number {
         self.0.extent
     }
 
-    fn is_integer(&self) -> bool {
+    pub(super) fn is_integer(&self) -> bool {
         self.constant().is_integer()
             && self.terms().iter().all(|(atom, coefficient)| coefficient.is_integer() && atom.is_integer())
     }
@@ -281,12 +294,22 @@ impl Number {
         }
     }
 
-    pub fn choice(condition: &Condition, then: &Self, otherwise: &Self) -> Self {
-        match condition {
-            Condition::Constant(holds) => if *holds { then } else { otherwise }.clone(),
-            _ if then == otherwise => then.clone(),
-            _ => Atom::Choice(Rc::new((condition.clone(), then.clone(), otherwise.clone()))).into(),
-        }
+    /// This with another number for each of its atoms.
+    fn mapped(&self, replace: impl Fn(&Atom) -> Self) -> Self {
+        let constant = Self::from(self.constant().clone());
+        self.terms().iter().fold(constant, |sum, (atom, coefficient)| sum.plus_times(&replace(atom), coefficient))
+    }
+
+    pub fn substituted(&self, symbol: &Symbol, value: &Self) -> Self {
+        let inner = |number: &Self| number.substituted(symbol, value);
+        self.mapped(|atom| match atom {
+            Atom::Symbol(own) if own == symbol => value.clone(),
+            Atom::Symbol(_) => atom.clone().into(),
+            Atom::Operation(operator, a, b) => Self::operation(*operator, &inner(a), &inner(b)),
+            Atom::Choice(it) => {
+                Self::choice(&it.test.substituted(symbol, value), &inner(it.arm(true)), &inner(it.arm(false)))
+            }
+        })
     }
 
     /// This with some of its atoms replaced by numbers.
@@ -298,7 +321,7 @@ impl Number {
                 None => terms.push((atom.clone(), coefficient.clone())),
             }
         }
-        Self::new(terms, constant)
+        if terms.len() == self.terms().len() { self.clone() } else { Self::new(terms, constant) }
     }
 
     pub(super) fn total(&self, atoms: &impl Fn(&Atom) -> BigRational) -> BigRational {
@@ -313,8 +336,18 @@ impl Number {
 
     /// The greatest value that the types of its symbols allow, or else the least.
     pub(super) fn bound(&self, is_upper: bool) -> Option<BigRational> {
+        self.bound_by(is_upper, &|atom, is_upper| atom.bounds()[usize::from(is_upper)].map(Cow::Borrowed))
+    }
+
+    /// The same, from such a bound for each atom.
+    pub(super) fn bound_by<'a>(
+        &'a self,
+        is_upper: bool,
+        atoms: &impl Fn(&'a Atom, bool) -> Option<Cow<'a, BigRational>>,
+    ) -> Option<BigRational> {
         self.terms().iter().try_fold(self.constant().clone(), |sum, (atom, coefficient)| {
-            Some(add(&sum, &multiply(coefficient, atom.bounds()[usize::from(is_upper == coefficient.is_positive())]?)))
+            let bound = atoms(atom, is_upper == coefficient.is_positive())?;
+            Some(add(&sum, &multiply(coefficient, &bound)))
         })
     }
 
@@ -326,8 +359,8 @@ impl Number {
 impl fmt::Display for Atom {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Symbol(symbol) => write!(f, "{}#{}", symbol.0.1, symbol.id()),
-            Self::Choice(choice) => write!(f, "({} ? {} : {})", choice.0, choice.1, choice.2),
+            Self::Symbol(symbol) => write!(f, "{}#{}", symbol.1.0, symbol.id()),
+            Self::Choice(choice) => write!(f, "({} ? {} : {})", choice.test, choice.arm(true), choice.arm(false)),
             Self::Operation(operator, a, b) => {
                 let operator = match operator {
                     Operator::Multiply => "*",

@@ -1,15 +1,19 @@
 //! A path condition, together with values that satisfy it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use num_rational::BigRational;
+use num_traits::Signed;
 use rpds::{List, RedBlackTreeMap};
 use rustc_hash::FxHashSet;
 use s2e_core::solver::Solver;
 
+use super::choice::looser;
+use super::condition::Relation;
 use super::eliminate::Solution;
-use super::number::{Atom, Symbol};
+use super::number::{Atom, Number, Symbol};
 use super::{Condition, Doubt, bit_vectors, eliminate};
 
 /// Cloning takes constant time.
@@ -25,6 +29,8 @@ pub struct Path {
 struct Known {
     value: Rc<BigRational>,
     conditions: List<Condition>,
+    /// The tightest lower and upper bound that a condition on it alone gives, if that is tighter than its type's.
+    bounds: [Option<Rc<BigRational>>; 2],
 }
 
 type Values = BTreeMap<Symbol, BigRational>;
@@ -68,6 +74,9 @@ impl Path {
         }
         let (broken, mut kept): (Vec<_>, Vec<_>) =
             condition.conjuncts().iter().cloned().partition(|part| !part.holds(&|symbol| self.value(symbol)));
+        if broken.iter().any(|part| self.is_out_of_bounds(part)) {
+            return Ok(false);
+        }
         kept.retain(|part| !self.has(part));
         let is_satisfied = broken.is_empty();
         let new = [broken, kept].concat();
@@ -83,15 +92,61 @@ impl Path {
             for symbol in symbols_of([part]) {
                 self.entry(&symbol).conditions.push_front_mut(part.clone());
             }
+            self.tighten(part);
             self.conditions.push_front_mut((part.clone(), is_timed));
         }
         Ok(true)
     }
 
+    /// Notes the bounds that a new condition puts on a single symbol, whose coefficient is then 1 or -1.
+    fn tighten(&mut self, condition: &Condition) {
+        let Condition::Compare(number, relation) = condition else { return };
+        let [(atom @ Atom::Symbol(symbol), sign)] = number.terms() else { return };
+        let bound = if sign.is_positive() { -number.constant() } else { number.constant().clone() };
+        for is_upper in [false, true] {
+            let applies =
+                *relation == Relation::Zero || *relation != Relation::NotZero && is_upper == sign.is_positive();
+            if applies && self.atom_bound(atom, is_upper).is_none_or(|old| *old != bound && (bound < *old) == is_upper)
+            {
+                self.entry(symbol).bounds[usize::from(is_upper)] = Some(bound.clone().into());
+            }
+        }
+    }
+
+    fn atom_bound<'a>(&'a self, atom: &'a Atom, is_upper: bool) -> Option<Cow<'a, BigRational>> {
+        let stated = match atom {
+            Atom::Symbol(symbol) => self.symbols.get(symbol).and_then(|it| it.bounds[usize::from(is_upper)].as_deref()),
+            Atom::Operation(..) => None,
+            Atom::Choice(it) => {
+                return looser(it.arms.each_ref().map(|arm| self.bound(arm, is_upper)), is_upper).map(Cow::Owned);
+            }
+        };
+        stated.or(atom.bounds()[usize::from(is_upper)]).map(Cow::Borrowed)
+    }
+
+    fn bound(&self, number: &Number, is_upper: bool) -> Option<BigRational> {
+        number.bound_by(is_upper, &|atom, is_upper| self.atom_bound(atom, is_upper))
+    }
+
+    /// Whether the bounds on single symbols rule out a condition. That takes one pass over a sum, where elimination
+    /// would gather every condition on each of its terms.
+    fn is_out_of_bounds(&self, condition: &Condition) -> bool {
+        match condition {
+            Condition::Constant(holds) => !holds,
+            Condition::Compare(number, relation) => {
+                relation.decide([false, true].map(|is_upper| self.bound(number, is_upper))) == Some(false)
+            }
+            Condition::All(parts) => parts.iter().any(|part| self.is_out_of_bounds(part)),
+            Condition::Any(parts) => parts.iter().all(|part| self.is_out_of_bounds(part)),
+        }
+    }
+
     fn entry(&mut self, symbol: &Symbol) -> &mut Known {
         if !self.mentions(symbol) {
-            self.symbols
-                .insert_mut(symbol.clone(), Known { value: self.value(symbol).into(), conditions: List::new() });
+            self.symbols.insert_mut(
+                symbol.clone(),
+                Known { value: self.value(symbol).into(), conditions: List::new(), bounds: [None, None] },
+            );
         }
         self.symbols.get_mut(symbol).expect("it was just inserted")
     }
@@ -100,7 +155,8 @@ impl Path {
         self.symbols.get(symbol).into_iter().flat_map(|known| &known.conditions)
     }
 
-    fn has(&self, condition: &Condition) -> bool {
+    /// Whether this very condition is one of the path's.
+    pub fn has(&self, condition: &Condition) -> bool {
         symbols_of([condition]).last().is_some_and(|newest| self.conditions_on(newest).any(|known| known == condition))
     }
 

@@ -182,6 +182,44 @@ impl Value {
         })
     }
 
+    /// Pairs each symbol of what [`unknown`](Self::unknown) gave with the number that makes this equal the other.
+    pub fn bind(&self, other: &Self, strings: &mut Strings, pairs: &mut Vec<(Symbol, Number)>) -> Result<(), Doubt> {
+        let number = match (self, other) {
+            (Self::List(own), Self::List(others)) => {
+                return own.iter().zip(others.iter()).try_for_each(|(own, other)| own.bind(other, strings, pairs));
+            }
+            (_, Self::Bool(holds)) => Number::choice(holds, &whole(1).into(), &whole(0).into()),
+            (_, Self::Number(number)) => number.clone(),
+            (_, Self::Text(pieces)) => strings.code(pieces)?,
+            (_, Self::List(_)) => return Err(Doubt::Operation),
+        };
+        self.for_each_symbol(&mut |symbol| pairs.push((symbol.clone(), number.clone())));
+        Ok(())
+    }
+
+    pub fn substituted(&self, symbol: &Symbol, value: &Number) -> Self {
+        let piece = |piece: &Piece| match piece {
+            Piece::Literal(_) => piece.clone(),
+            Piece::Unknown(code) => Piece::Unknown(code.substituted(symbol, value)),
+        };
+        match self {
+            Self::Bool(condition) => Self::Bool(condition.substituted(symbol, value)),
+            Self::Number(number) => Self::Number(number.substituted(symbol, value)),
+            Self::Text(pieces) => Self::Text(pieces.iter().map(piece).collect()),
+            Self::List(items) => Self::List(items.iter().map(|item| item.substituted(symbol, value)).collect()),
+        }
+    }
+
+    /// This with the choices among numbers made that `known` decides.
+    pub fn given(&self, known: &Condition) -> Self {
+        match self {
+            _ if matches!(known, Condition::Constant(_)) => self.clone(),
+            Self::Number(number) => Self::Number(number.given(known)),
+            Self::List(items) => Self::List(items.iter().map(|item| item.given(known)).collect()),
+            Self::Bool(_) | Self::Text(_) => self.clone(),
+        }
+    }
+
     fn extent(&self) -> Extent {
         match self {
             Self::Bool(condition) => condition.extent(),
