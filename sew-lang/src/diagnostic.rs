@@ -9,6 +9,10 @@ use crate::source::Origin;
 
 /// More than this many are counted and not shown: by then they mostly follow from the first.
 const MOST_SHOWN: usize = 50;
+/// A message that quotes a huge word is cut after this many bytes.
+const LONGEST_MESSAGE: usize = 1000;
+/// Comparing two words takes quadratic time, so none that is longer gets a suggestion.
+const LONGEST_TYPO: usize = 100;
 
 /// One error or warning.
 #[derive(Clone, Debug)]
@@ -57,7 +61,9 @@ impl Diagnostic {
     /// The message with its source line, in colour or without.
     pub fn render(&self, in_colour: bool) -> String {
         let level = if self.is_error { Level::ERROR } else { Level::WARNING };
-        let mut group = Group::with_title(level.primary_title(Inert(&self.message).to_string()));
+        let (shown, rest) = self.message.split_at(self.message.floor_char_boundary(LONGEST_MESSAGE));
+        let title = format!("{}{}", Inert(shown), if rest.is_empty() { "" } else { "..." });
+        let mut group = Group::with_title(level.primary_title(title));
         if let Some((source, span)) = &self.origin.0 {
             let text = source.text();
             let start = text.floor_char_boundary(span.start);
@@ -84,7 +90,7 @@ impl fmt::Display for Diagnostic {
 
 /// The one of `known` that a misspelt `word` most likely stands for.
 pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
+    let word = (word.len() <= LONGEST_TYPO).then(|| word.to_lowercase())?;
     let most = (word.chars().count() / 3).max(1);
     let near = known.into_iter().filter(|known| known.len().abs_diff(word.len()) <= 4 * most);
     let distances = near.map(|known| (strsim::osa_distance(&word, &known.to_lowercase()), known));

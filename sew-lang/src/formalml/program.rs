@@ -26,6 +26,7 @@ pub struct Program {
     pub ports: Vec<Port>,
     pub buffers: Vec<Buffer>,
     pub origins: Vec<Origin>,
+    pub has_rendezvous: bool,
     pub procedures: Vec<Statement>,
     /// Gives the variables their declared values.
     pub declare: Statement,
@@ -114,7 +115,7 @@ pub enum Statement {
         operands: Vec<Statement>,
         all: bool,
     },
-    /// Drops the results that still wait for a rendez-vous partner.
+    /// Drops the results that still wait for a rendez-vous partner, and those that a complete rendez-vous outranks.
     Closed(Box<Statement>),
     Call(ProcedureId),
     If(Expr, Box<[Statement; 2]>),

@@ -54,6 +54,7 @@ pub(super) fn tokens(source: &Source) -> Result<Vec<Token<'_>>, Diagnostic> {
         };
         match kind {
             Some(kind) => {
+                source.check_token_count(tokens.len(), Span::new(at, at + length))?;
                 let starts_line = std::mem::take(&mut starts_line);
                 tokens.push(Token { kind, text: &rest[..length], span: Span::new(at, at + length), starts_line });
             }

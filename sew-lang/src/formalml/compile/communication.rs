@@ -78,6 +78,7 @@ impl<'a> Compiler<'a> {
         let ends: Vec<_> = ends.filter_map(Checked::ok).collect();
         let Some(&(_, first)) = ends.iter().find_map(|(_, _, ports)| ports.first()) else { return Ok(()) };
         let connector = self.label();
+        self.program.has_rendezvous |= matches!(tree.protocol, Protocol::Rdv);
         let buffered =
             |buffer| if tree.is_route { Channel::Route { buffer } } else { Channel::Buffer { buffer, connector } };
         let channel = match &tree.protocol {
@@ -194,7 +195,10 @@ impl<'a> Compiler<'a> {
                 channels.push(end.channel);
             }
         }
-        if channels.is_empty() {
+        if channels.is_empty() && self.is_stand_in(self.actor) {
+            // An instance would bring its connectors. Whatever suits any of them suits a buffer.
+            channels.push(Channel::Buffer { buffer: 0, connector: 0 });
+        } else if channels.is_empty() {
             let error = self.error(name.span, format!("no connector has `{}` as an {}", name.text, word(direction)));
             let owner = self.program.name(self.program.ports[port].owner);
             return self.report(error.help(format!(
@@ -236,7 +240,7 @@ impl<'a> Compiler<'a> {
             Channel::Buffer { buffer, connector } => Medium::Buffer { buffer, topic: connector, addressee },
             Channel::Route { buffer } => {
                 let receiver = if direction == Direction::Input { Some(self.actor) } else { addressee };
-                if receiver.is_none() && self.scopes[1..].iter().any(|scope| scope.buffer.is_some()) {
+                if receiver.is_none() && self.scopes[1..self.instantiated].iter().any(|scope| scope.buffer.is_some()) {
                     return self
                         .fail(name.span, "machines have buffers of their own, so this needs a target: `--> machine`");
                 }

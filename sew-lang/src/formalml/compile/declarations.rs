@@ -46,17 +46,15 @@ fn built_in(name: &str) -> Option<Type> {
 
 impl<'a> Compiler<'a> {
     pub(super) fn declare_members(&mut self, unit: StateId) {
-        let (tree, arguments) = (self.scope(unit).tree, self.scope(unit).arguments);
+        let (tree, arguments) = (self.scope(unit).tree, self.scope(unit).arguments.clone());
         let (routines, others): (Vec<_>, _) =
             tree.declarations.iter().partition(|it| matches!(it, Declaration::Routine(_)));
         for declaration in routines.into_iter().chain(others) {
             let member = self.declaration(unit, declaration).unwrap_or(Member::Broken);
             self.add_member(unit, declared_name(declaration), member);
         }
-        for (at, (name, _)) in arguments.iter().enumerate() {
-            if arguments[..at].iter().any(|(earlier, _)| earlier.text == name.text) {
-                self.complain(name.span, format!("`{}` is given twice", name.text));
-            } else if let Ok((_, Member::Literal(_))) = self.member_of(vec![unit], name, Sort::Value) {
+        for (name, _) in arguments.into_values() {
+            if let Ok((_, Member::Literal(_))) = self.member_of(vec![unit], name, Sort::Value) {
                 self.complain(name.span, format!("`{}` is no parameter", name.text));
             }
         }
@@ -103,7 +101,7 @@ impl<'a> Compiler<'a> {
     fn variable(&mut self, owner: StateId, variable: &'a tree::Variable) -> Checked<Member<'a>> {
         let (name, kind) = (&variable.name, self.resolve_type(&variable.kind)?);
         let mut value = variable.value.as_ref().map(|value| self.check(value, &kind)).transpose()?;
-        if let Some((_, argument)) = self.scope(owner).arguments.iter().find(|(bound, _)| bound.text == name.text) {
+        if let Some((_, argument)) = self.scope(owner).arguments.get(&*name.text).copied() {
             let context = Context { scope: self.program.parent(owner).ok_or(Failed)?, ..Context::default() };
             value = Some(self.within(context, |this| this.check(argument, &kind))?);
         }
@@ -253,7 +251,12 @@ impl<'a> Compiler<'a> {
     /// The value of an expression that must be known before the model runs.
     fn known(&mut self, tree: &'a tree::Expr, is_integer: bool) -> Checked<BigRational> {
         let expr = self.check(tree, &Type::number(is_integer))?;
-        constant(&expr).map_or_else(|| self.fail(tree.span, "this must be a constant with a value"), Ok)
+        match constant(&expr) {
+            Some(value) => Ok(value),
+            // An instance may yet give it a value.
+            None if self.is_stand_in(self.context.scope) => Err(Failed),
+            None => self.fail(tree.span, "this must be a constant with a value"),
+        }
     }
 
     fn count(&mut self, tree: &'a tree::Expr) -> Checked<usize> {

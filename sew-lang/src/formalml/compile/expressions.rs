@@ -20,8 +20,21 @@ impl<'a> Compiler<'a> {
         if expected.accepts(found) {
             Ok(())
         } else {
-            self.fail(span, format!("expected `{expected}`, found `{found}`"))
+            self.mistyped(span, format!("expected `{expected}`, found `{found}`"), found)
         }
+    }
+
+    /// Reports a value of the wrong type. If it is a rational, the cause may be a division that reads as a literal.
+    pub(super) fn mistyped<T>(&mut self, span: Span, message: String, found: &Type) -> Checked<T> {
+        let (error, is_rational) = (self.error(span, message), found.is_numeric() && !found.is_integer());
+        let words = self.source.text()[span.range()].split(|c: char| !c.is_alphanumeric() && !"/_.".contains(c));
+        let mut divisions = words.filter(|_| is_rational).filter_map(|word| word.split_once('/'));
+        let is_number = |text: &str| text.starts_with(|c: char| c.is_ascii_digit()) && !text.contains('.');
+        self.report(match divisions.find(|(above, below)| is_number(above) && is_number(below)) {
+            Some((above, below)) => error
+                .help(format!("`{above}/{below}` is a rational literal: write `{above} / {below}` to divide integers")),
+            None => error,
+        })
     }
 
     /// The `hint` gives braces their type, and chooses between enums that share a literal.
@@ -62,7 +75,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn local(&self, name: &str) -> Option<&Option<Typed>> {
-        self.context.locals.iter().rev().find(|(local, _)| *local == name).map(|(_, value)| value)
+        self.context.locals.get(name)
     }
 
     fn is_value(&self, name: &str) -> bool {

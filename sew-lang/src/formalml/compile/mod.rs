@@ -12,10 +12,11 @@ mod scopes;
 mod statements;
 mod writes;
 
+use rpds::RedBlackTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::program::{Expr, FIRST_TEMPORARY, Origin, OriginKind, Program, SYSTEM, Slot, Statement};
-use super::syntax::{DEEPEST, tree};
+use super::syntax::{DEEPEST, MOST_ERRORS, tree};
 use super::types::Type;
 use crate::model::StateId;
 use crate::{Diagnostic, Diagnostics, Source, Span};
@@ -48,8 +49,8 @@ struct Rules<'a> {
 struct Context<'a> {
     /// Names are looked up from here.
     scope: StateId,
-    /// The innermost last. One whose declaration had an error has no value.
-    locals: Vec<(&'a str, Option<Typed>)>,
+    /// One whose declaration had an error has no value. A copy takes constant time.
+    locals: RedBlackTreeMap<&'a str, Option<Typed>>,
     /// The labels that `break` and `continue` leave.
     in_loop: Option<(usize, usize)>,
     /// The label that `return` leaves, and the variable for its value.
@@ -60,13 +61,18 @@ struct Compiler<'a> {
     source: &'a Source,
     diagnostics: Diagnostics,
     reported: FxHashSet<(Span, String)>,
+    errors: usize,
     is_strict: bool,
     program: Program,
     /// One for each machine and state.
     scopes: Vec<Scope<'a>>,
+    /// How many of them are the system's. The others stand in for models that have no instance.
+    instantiated: usize,
     rules: FxHashMap<Slot, Rules<'a>>,
     temporaries: Vec<Type>,
     connections: FxHashMap<usize, Vec<Connection>>,
+    /// The origins of each owner and name, which differ in their types.
+    origins: FxHashMap<(StateId, String), Vec<usize>>,
     declare: Vec<Statement>,
     context: Context<'a>,
     /// The machine or state whose code this is, which differs from the scope inside a routine.
@@ -86,7 +92,11 @@ struct Compiler<'a> {
 /// If `is_strict`, every write is checked against its enum or interval, and delays are positive. The program must not
 /// run if there is an error.
 pub(super) fn compile(source: &Source, system: &tree::Unit, is_strict: bool, diagnostics: &mut Diagnostics) -> Program {
-    let mut compiler = Compiler::run(source, system, is_strict);
+    let mut compiler = Compiler::run(source, system, is_strict, false);
+    if compiler.size <= LARGEST_PROGRAM && compiler.has_unused_models() {
+        Compiler::run(source, system, is_strict, true).diagnostics.0.into_iter().for_each(|it| compiler.note(it));
+    }
+    compiler.diagnostics.0.sort_by_key(|diagnostic| diagnostic.origin.0.as_ref().map(|(_, span)| *span));
     diagnostics.0.append(&mut compiler.diagnostics.0);
     compiler.program
 }
@@ -98,7 +108,7 @@ pub(super) fn formula(
     text: &Source,
     formula: &tree::Expr,
 ) -> Result<Expr, Diagnostics> {
-    let compiler = Compiler::run(source, system, false);
+    let compiler = Compiler::run(source, system, false, false);
     let diagnostics = Diagnostics::default();
     let mut compiler =
         Compiler { source: text, diagnostics, context: Context::default(), sees_everything: true, ..compiler };
@@ -106,17 +116,20 @@ pub(super) fn formula(
 }
 
 impl<'a> Compiler<'a> {
-    fn run(source: &'a Source, system: &'a tree::Unit, is_strict: bool) -> Self {
+    fn run(source: &'a Source, system: &'a tree::Unit, is_strict: bool, with_stand_ins: bool) -> Self {
         let mut compiler = Self {
             source,
             diagnostics: Diagnostics::default(),
             reported: FxHashSet::default(),
+            errors: 0,
             is_strict,
             program: Program::default(),
             scopes: Vec::new(),
+            instantiated: 0,
             rules: FxHashMap::default(),
             temporaries: Vec::new(),
             connections: FxHashMap::default(),
+            origins: FxHashMap::default(),
             declare: Vec::new(),
             context: Context::default(),
             actor: SYSTEM,
@@ -128,7 +141,7 @@ impl<'a> Compiler<'a> {
             size: 0,
             depth: 0,
         };
-        compiler.instantiate_system(system);
+        compiler.instantiate_system(system, with_stand_ins);
         for pass in [Self::declare_members, Self::connect, Self::check_routines, Self::define_behaviour] {
             for unit in 0..compiler.scopes.len() as StateId {
                 (compiler.context, compiler.actor) = (Context { scope: unit, ..Context::default() }, unit);
@@ -136,7 +149,6 @@ impl<'a> Compiler<'a> {
             }
         }
         compiler.define_system();
-        compiler.diagnostics.0.sort_by_key(|diagnostic| diagnostic.origin.0.as_ref().map(|(_, span)| *span));
         compiler
     }
 
@@ -148,7 +160,12 @@ impl<'a> Compiler<'a> {
     fn note(&mut self, diagnostic: Diagnostic) {
         let span = diagnostic.origin.0.as_ref().map(|(_, span)| *span).unwrap_or_default();
         if self.size <= LARGEST_PROGRAM && self.reported.insert((span, diagnostic.message.clone())) {
+            self.errors += usize::from(diagnostic.is_error);
             self.diagnostics.push(diagnostic);
+            if self.errors > MOST_ERRORS {
+                // Whatever is left to compile then fails at once, and says nothing.
+                self.size = usize::MAX;
+            }
         }
     }
 
@@ -228,7 +245,9 @@ impl<'a> Compiler<'a> {
 
     fn origin(&mut self, kind: OriginKind, owner: StateId, name: &str, types: Vec<Type>) -> usize {
         let (origin, origins) = (Origin { kind, owner, name: name.into(), types }, &mut self.program.origins);
-        origins.iter().position(|known| *known == origin).unwrap_or_else(|| {
+        let namesakes = self.origins.entry((owner, name.into())).or_default();
+        namesakes.iter().copied().find(|&known| origins[known] == origin).unwrap_or_else(|| {
+            namesakes.push(origins.len());
             origins.push(origin);
             origins.len() - 1
         })

@@ -125,7 +125,10 @@ impl<'a> Compiler<'a> {
             "^" if integers => Operator::BitXor,
             "<<" if integers => Operator::ShiftLeft,
             ">>" if integers => Operator::ShiftRight,
-            _ => return self.fail(span, format!("`{operator}` does not apply to `{}` and `{}`", a.kind, b.kind)),
+            _ => {
+                let message = format!("`{operator}` does not apply to `{}` and `{}`", a.kind, b.kind);
+                return self.mistyped(span, message, if a.kind.is_integer() { &b.kind } else { &a.kind });
+            }
         };
         Ok(Typed { expr: arithmetic.of([x, y]), kind: Type::number(integers) })
     }

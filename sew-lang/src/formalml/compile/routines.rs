@@ -65,7 +65,7 @@ impl<'a> Compiler<'a> {
             let kind = this.within(context.clone(), |this| this.resolve_type(kind))?;
             Ok((&*name.text, Some(Typed { expr: this.check(argument, &kind)?, kind })))
         })?;
-        Ok((routine, Context { locals, ..context }))
+        Ok((routine, Context { locals: locals.into_iter().collect(), ..context }))
     }
 
     /// Calls `compile` in the routine's context, with the type of its result.

@@ -1,8 +1,9 @@
 //! The tree of machines and states with its instances made, and the lookup of names in it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Checked, Compiler, Failed, Typed};
+use crate::Span;
 use crate::formalml::program::{SYSTEM, Slot};
 use crate::formalml::syntax::tree::{self, Child, Declaration, Name, span_of};
 use crate::formalml::types::Type;
@@ -15,7 +16,7 @@ pub(super) struct Scope<'a> {
     pub tree: &'a tree::Unit,
     /// Where names are looked up next. For an instance, that is where its model stands.
     pub outer: Option<StateId>,
-    pub arguments: &'a [(Name, tree::Expr)],
+    pub arguments: BTreeMap<&'a str, &'a (Name, tree::Expr)>,
     pub members: BTreeMap<String, Member<'a>>,
     pub units: BTreeMap<&'a str, StateId>,
     pub models: BTreeMap<&'a str, &'a tree::Unit>,
@@ -85,9 +86,13 @@ impl<'a> Compiler<'a> {
         &self.scopes[unit as usize]
     }
 
-    pub(super) fn instantiate_system(&mut self, system: &'a tree::Unit) {
+    pub(super) fn instantiate_system(&mut self, system: &'a tree::Unit, with_stand_ins: bool) {
         self.program.statemachine.name = system.name.text.clone();
         self.instantiate(system, &system.name, None, None, &[]);
+        self.instantiated = self.scopes.len();
+        if with_stand_ins {
+            self.add_stand_ins();
+        }
         let mut definitions = BTreeMap::new();
         let mut controls = 0..;
         for (unit, scope) in self.scopes.iter().enumerate() {
@@ -96,6 +101,34 @@ impl<'a> Compiler<'a> {
             let has_control = !scope.is_in_region || !scope.units.is_empty();
             self.program.controls.push(if has_control { controls.next() } else { None });
         }
+    }
+
+    /// The places of the names of the units that are in the tree.
+    fn defined(&self) -> BTreeSet<Span> {
+        self.scopes.iter().map(|scope| scope.tree.name.span).collect()
+    }
+
+    pub(super) fn has_unused_models(&self) -> bool {
+        let defined = self.defined();
+        self.scopes.iter().flat_map(|scope| scope.models.values()).any(|model| !defined.contains(&model.name.span))
+    }
+
+    /// Gives each model that has no instance one that no name leads to, so that its text is checked.
+    fn add_stand_ins(&mut self) {
+        let (mut defined, mut parent) = (self.defined(), SYSTEM);
+        while let Some(scope) = self.scopes.get(parent as usize) {
+            for model in scope.models.values().copied().collect::<Vec<_>>() {
+                if defined.insert(model.name.span) && self.spend(model.name.span, PARTS_OF_A_UNIT).is_ok() {
+                    let unit = self.instantiate(model, &model.name, Some(parent), Some(parent), &[]);
+                    self.scopes[unit as usize].is_in_region = model.kind != StateKind::Machine;
+                }
+            }
+            parent += 1;
+        }
+    }
+
+    pub(super) fn is_stand_in(&self, unit: StateId) -> bool {
+        (self.instantiated..self.scopes.len()).contains(&(unit as usize))
     }
 
     fn instantiate(
@@ -112,7 +145,7 @@ impl<'a> Compiler<'a> {
         self.scopes.push(Scope {
             tree,
             outer,
-            arguments,
+            arguments: BTreeMap::new(),
             members: BTreeMap::new(),
             units: BTreeMap::new(),
             models: BTreeMap::new(),
@@ -122,6 +155,11 @@ impl<'a> Compiler<'a> {
             buffer: None,
             first_transition: 0,
         });
+        for argument @ (name, _) in arguments {
+            if self.scopes[unit as usize].arguments.insert(&name.text, argument).is_some() {
+                self.complain(name.span, format!("`{}` is given twice", name.text));
+            }
+        }
         let units =
             || tree.children.iter().filter_map(|child| if let Child::Unit(unit) = child { Some(unit) } else { None });
         for model in units().filter(|child| child.is_model) {
@@ -154,7 +192,7 @@ impl<'a> Compiler<'a> {
             return self
                 .fail(name.span, format!("`{}` is declared twice in `{}`", name.text, self.program.name(parent)));
         }
-        self.spend(name.span, PARTS_OF_A_UNIT)?;
+        self.spend(name.span, PARTS_OF_A_UNIT + arguments.len() + tree.children.len())?;
         let unit =
             self.nested(name.span, |this| Ok(this.instantiate(tree, name, Some(parent), Some(outer), arguments)))?;
         let is_in_region = has_region && tree.kind != StateKind::Machine;
@@ -180,6 +218,7 @@ impl<'a> Compiler<'a> {
     fn model(&mut self, from: StateId, path: &[Name]) -> Checked<(StateId, &'a tree::Unit)> {
         let (scopes, name) = self.scopes_for(from, path)?;
         self.find_model(&scopes, &name.text).map(Ok).unwrap_or_else(|| {
+            self.spend(name.span, scopes.iter().map(|&unit| self.scope(unit).models.len()).sum())?;
             let known = scopes.iter().flat_map(|&unit| self.scope(unit).models.keys().copied());
             self.report(self.error(name.span, format!("unknown model `{}`", name.text)).suggest(&name.text, known))
         })
@@ -228,6 +267,7 @@ impl<'a> Compiler<'a> {
         } else if self.find_model(&scopes, &name.text).is_some() {
             return self.fail(name.span, format!("`{}` is a model: name one of its instances", name.text));
         }
+        self.spend(name.span, scopes.iter().map(|&unit| self.scope(unit).units.len()).sum())?;
         let known = scopes.iter().flat_map(|&unit| self.scope(unit).units.keys().copied());
         self.report(
             self.error(name.span, format!("unknown machine or state `{}`", name.text)).suggest(&name.text, known),
@@ -277,6 +317,7 @@ impl<'a> Compiler<'a> {
     fn unknown<T>(&mut self, scopes: &[StateId], name: &Name, sort: Sort) -> Checked<T> {
         let (text, word) = (&*name.text, sort.word());
         self.spend(name.span, scopes.iter().map(|&unit| self.scope(unit).tree.declarations.len()).sum())?;
+        self.spend(name.span, self.context.locals.size())?;
         let members = || scopes.iter().flat_map(|&unit| &self.scope(unit).members);
         if let Some(other) = members().find(|(known, _)| *known == text).and_then(|(_, member)| member.sort()) {
             return self.fail(name.span, format!("`{text}` is a {}, not a {word}", other.word()));
@@ -286,7 +327,7 @@ impl<'a> Compiler<'a> {
             return self.fail(name.span, format!("`{text}` is used before its declaration"));
         }
         let known = members().filter(|(_, member)| member.is(sort)).map(|(known, _)| &**known);
-        let locals = self.context.locals.iter().map(|(local, _)| *local);
+        let locals = self.context.locals.keys().copied();
         let built_in = super::declarations::BUILT_IN.iter().copied().filter(|_| sort == Sort::Type);
         let error = self
             .error(name.span, format!("unknown {word} `{text}`"))

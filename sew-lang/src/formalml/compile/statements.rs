@@ -11,9 +11,9 @@ use crate::formalml::types::Type;
 impl<'a> Compiler<'a> {
     /// A statement whose locals end with it.
     pub(super) fn statement(&mut self, tree: &'a tree::Statement) -> Checked<Statement> {
-        let locals = self.context.locals.len();
+        let locals = self.context.locals.clone();
         let statement = self.nested(tree.span, |this| this.open_statement(tree));
-        self.context.locals.truncate(locals);
+        self.context.locals = locals;
         statement
     }
 
@@ -96,7 +96,7 @@ impl<'a> Compiler<'a> {
     fn add_local(&mut self, name: &'a Name, kind: &Type, is_constant: bool) -> Slot {
         let (slot, value) = self.temporary(kind);
         self.rules.insert(slot, Rules { is_constant, is_checked: self.is_strict, on_write: None });
-        self.context.locals.push((&name.text, Some(value)));
+        self.context.locals.insert_mut(&name.text, Some(value));
         slot
     }
 
@@ -110,7 +110,7 @@ impl<'a> Compiler<'a> {
             let (call, value) = self.right_side(tree, &kind)?;
             self.require(tree.span, &kind, &value.kind).map(|()| (kind, call, Some(value.expr)))
         });
-        let (kind, call, value) = declared.inspect_err(|Failed| self.context.locals.push((&name.text, None)))?;
+        let (kind, call, value) = declared.inspect_err(|Failed| self.context.locals.insert_mut(&name.text, None))?;
         let slot = self.add_local(name, &kind, variable.is_constant);
         Ok(Statement::sequence([call, self.first_value(slot, self.context.scope, name, &kind, value)]))
     }

@@ -88,7 +88,8 @@ impl<'a> Compiler<'a> {
                 statements.push(Statement::store(slot, old.expr));
                 statements.push(Statement::Assign(Place { slot, indices: place.indices }, value));
                 let scope = self.program.variables[place.slot].owner;
-                let context = Context { scope, locals: vec![(&name.text, Some(new.clone()))], ..Context::default() };
+                let locals = [(&*name.text, Some(new.clone()))].into_iter().collect();
+                let context = Context { scope, locals, ..Context::default() };
                 self.expanding.push(key);
                 let block = self.within(context, |this| this.statement(block));
                 self.expanding.pop();

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::expressions::Fault;
+use super::ranks::{Decision, Point};
 use crate::formalml::program::{Control, FIRST_TEMPORARY, Link, Note, Program, Slot};
 use crate::formalml::symbolic::{Condition, Doubt, Path, Value};
 use crate::model::StateId;
@@ -61,7 +62,22 @@ pub(super) struct Offer {
     pub connector: usize,
     pub machine: StateId,
     pub is_output: bool,
+    pub point: Point,
+    /// An input has symbols here if it moved first, and else nothing.
     pub values: Rc<[Value]>,
+}
+
+/// Both halves of a rendez-vous.
+#[derive(Clone)]
+pub(super) struct Meeting {
+    pub output: Offer,
+    pub input: Offer,
+}
+
+impl Meeting {
+    pub fn points(&self) -> [Point; 2] {
+        [self.output.point, self.input.point]
+    }
 }
 
 #[derive(Clone)]
@@ -76,8 +92,9 @@ pub struct Branch {
     pub drawn: SmallVec<[(usize, usize); 2]>,
     /// What still waits for a partner.
     pub(super) offers: Vec<Offer>,
-    /// The sender and the receiver of each rendez-vous so far.
-    pub(super) meetings: Vec<(StateId, StateId)>,
+    pub(super) meetings: Vec<Meeting>,
+    pub(super) decisions: Vec<Decision>,
+    pub(super) point: Point,
     /// The way taken at each fork.
     pub(super) trail: Vec<usize>,
 }
@@ -110,6 +127,8 @@ impl From<State> for Branch {
             drawn: SmallVec::new(),
             offers: Vec::new(),
             meetings: Vec::new(),
+            decisions: Vec::new(),
+            point: 0,
             trail: Vec::new(),
         }
     }
@@ -131,7 +150,11 @@ impl Branch {
 
     /// What a copy costs.
     pub(super) fn weight(&self) -> usize {
-        16 + self.events.len() + self.temporaries.len() + self.trail.len() / 4 + self.state.variables.len() / 4
+        16 + self.decisions.len()
+            + self.events.len()
+            + self.temporaries.len()
+            + self.trail.len() / 4
+            + self.state.variables.len() / 4
     }
 
     pub(super) fn read(&self, slot: Slot) -> Option<&Value> {
@@ -165,6 +188,11 @@ impl Branch {
             return 0;
         };
         std::mem::replace(count, *count + 1)
+    }
+
+    /// Whether a statement that began at `start` took part in a rendez-vous to give this result.
+    pub(super) fn has_offered_since(&self, start: &Self) -> bool {
+        (self.offers.len(), self.meetings.len()) != (start.offers.len(), start.meetings.len())
     }
 
     /// The condition under which a statement that began at `start` gives this result.

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use super::branch::{Message, Offer};
+use super::branch::{Meeting, Message, Offer};
 use super::expressions::Fault;
+use super::ranks::Points;
 use super::{Branch, Event, Flow, Step};
 use crate::formalml::program::{Link, Medium, Slot, Statement};
 use crate::formalml::symbolic::{Doubt, Value};
@@ -23,13 +24,15 @@ struct Gathering<'a> {
     seen: BTreeSet<(Movers, Vec<(StateId, StateId)>)>,
 }
 
-/// Takes the oldest offer of another machine that this end of a connector can meet.
-fn meet(branch: &mut Branch, connector: usize, machine: StateId, is_output: bool) -> Option<Offer> {
+/// Joins an offer with the oldest that it can meet of another machine, and gives the values of that.
+fn meet(branch: &mut Branch, own: &Offer) -> Option<Rc<[Value]>> {
     let matches =
-        |offer: &Offer| offer.connector == connector && offer.machine != machine && offer.is_output != is_output;
-    let offer = branch.offers.remove(branch.offers.iter().position(matches)?);
-    branch.meetings.push(if is_output { (machine, offer.machine) } else { (offer.machine, machine) });
-    Some(offer)
+        |it: &Offer| it.connector == own.connector && it.machine != own.machine && it.is_output != own.is_output;
+    let other = branch.offers.remove(branch.offers.iter().position(matches)?);
+    let values = other.values.clone();
+    let (output, input) = if own.is_output { (own.clone(), other) } else { (other, own.clone()) };
+    branch.meetings.push(Meeting { output, input });
+    Some(values)
 }
 
 /// Those of the earlier branch's offers that the later one has met.
@@ -38,20 +41,32 @@ fn met<'a>(earlier: &'a Branch, later: &Branch) -> impl Iterator<Item = &'a Offe
 }
 
 impl Step<'_> {
+    /// An output if there are values, and else an input.
+    fn offer(&mut self, branch: &mut Branch, link: &Link, connector: usize, sent: Option<Rc<[Value]>>) -> Offer {
+        branch.point = self.point_after(branch.point, Points::ONWARD);
+        let (event, is_output) = (branch.events.len(), sent.is_some());
+        Offer {
+            event,
+            connector,
+            machine: link.machine,
+            is_output,
+            point: branch.point,
+            values: sent.unwrap_or_default(),
+        }
+    }
+
     pub(super) fn send(&mut self, branch: &mut Branch, link: &Link, values: Rc<[Value]>) -> Result<(), Fault> {
-        let (machine, event) = (link.machine, branch.events.len());
         match link.medium {
             Medium::Environment { .. } => {}
-            Medium::Rendezvous { connector, .. } => match meet(branch, connector, machine, true) {
-                Some(input) => {
-                    let same =
-                        Value::List(input.values).equals(&Value::List(values.clone()), &mut self.shared.strings)?;
+            Medium::Rendezvous { connector, .. } => {
+                let offer = self.offer(branch, link, connector, Some(values.clone()));
+                if let Some(awaited) = meet(branch, &offer) {
+                    let same = Value::List(awaited).equals(&Value::List(values.clone()), &mut self.shared.strings)?;
                     self.assume(branch, &same, false)?;
+                } else {
+                    branch.offers.push(offer);
                 }
-                None => {
-                    branch.offers.push(Offer { event, connector, machine, is_output: true, values: values.clone() })
-                }
-            },
+            }
             Medium::Buffer { buffer, topic, addressee } => {
                 let messages = &mut Rc::make_mut(&mut branch.state.buffers)[buffer];
                 if Some(messages.len()) == self.program.buffers[buffer].capacity {
@@ -69,24 +84,23 @@ impl Step<'_> {
     }
 
     pub(super) fn receive(&mut self, branch: &mut Branch, link: &Link, slots: &[Slot]) -> Result<(), Fault> {
-        let (machine, event) = (link.machine, branch.events.len());
         let values = match link.medium {
             Medium::Environment { origin } => self.draw(branch, origin.ok_or(Fault::Fails)?),
-            Medium::Rendezvous { connector, origin } => match meet(branch, connector, machine, false) {
-                Some(output) => {
+            Medium::Rendezvous { connector, origin } => {
+                let offer = self.offer(branch, link, connector, None);
+                if let Some(sent) = meet(branch, &offer) {
                     origin.map(|origin| branch.count_draw(origin));
-                    output.values
-                }
-                None => {
+                    sent
+                } else {
                     let values = self.draw(branch, origin.ok_or(Fault::Fails)?);
-                    branch.offers.push(Offer { event, connector, machine, is_output: false, values: values.clone() });
+                    branch.offers.push(Offer { values: values.clone(), ..offer });
                     values
                 }
-            },
+            }
             Medium::Buffer { buffer, topic, .. } => {
                 let messages = &mut Rc::make_mut(&mut branch.state.buffers)[buffer];
                 let is_ours =
-                    |message: &Message| message.addressee.is_none_or(|unit| self.program.is_within(machine, unit));
+                    |message: &Message| message.addressee.is_none_or(|unit| self.program.is_within(link.machine, unit));
                 let next = match self.program.buffers[buffer].is_lifo {
                     true => messages.iter().rposition(is_ours),
                     false => messages.iter().position(is_ours),
@@ -104,9 +118,11 @@ impl Step<'_> {
     }
 
     pub(super) fn closed(&mut self, inner: &Statement, branch: Branch, out: &mut Vec<Branch>) {
-        let before = branch.events.len();
+        let (before, decisions, inherited) = (branch.events.len(), branch.decisions.len(), branch.state.path.len());
         let is_closed = |result: &Branch| result.is_lost() || result.offers.iter().all(|offer| offer.event < before);
-        out.extend(self.results(inner, branch).into_iter().filter(is_closed));
+        let mut results = self.results(inner, branch);
+        results.retain(is_closed);
+        self.settle(results, decisions, inherited, out);
     }
 
     /// Results with open offers are kept, since the partner may be in an interleaving further out.
@@ -130,6 +146,8 @@ impl Step<'_> {
             branch
                 .trail
                 .extend(movers.into_iter().flat_map(|(operand, ways)| [operand, ways.len()].into_iter().chain(ways)));
+            let ways = [Points::ONWARD].iter().chain(&branch.trail[trail.len()..]);
+            branch.point = ways.fold(gathering.start.point, |point, &way| self.point_after(point, way));
             out.push(branch);
         }
     }
@@ -155,11 +173,15 @@ impl Step<'_> {
             for (operand, statement) in gathering.operands.iter().enumerate() {
                 let Err(position) = movers.binary_search_by_key(&operand, |(mover, _)| *mover) else { continue };
                 self.work += branch.weight();
-                for mut larger in self.results(statement, branch.clone()) {
+                let mut copy = branch.clone();
+                copy.point = self.point_after(gathering.start.point, operand);
+                for mut larger in self.results(statement, copy) {
                     if !larger.is_lost() && !met(&branch, &larger).any(|offer| has_met_outside || is_own(offer)) {
                         continue;
                     }
-                    let (mut movers, mut meetings) = (movers.clone(), larger.meetings.clone());
+                    let mut meetings: Vec<_> =
+                        larger.meetings.iter().map(|it| (it.output.machine, it.input.machine)).collect();
+                    let mut movers = movers.clone();
                     movers.insert(position, (operand, std::mem::take(&mut larger.trail)));
                     meetings.sort_unstable();
                     if larger.is_lost() || gathering.seen.insert((movers.clone(), meetings)) {

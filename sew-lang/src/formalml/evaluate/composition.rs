@@ -1,13 +1,16 @@
 //! The operators that choose among statements, or run them side by side.
 
 use super::expressions::Fault;
+use super::ranks::Decision;
 use super::{Branch, Step};
 use crate::formalml::program::Statement;
 use crate::formalml::symbolic::Condition;
 
-/// The condition under which a statement that began at `start` has none of these results.
-fn none_of<'a>(results: impl IntoIterator<Item = &'a Branch>, start: &Branch) -> Condition {
-    Condition::any(results.into_iter().map(|result| result.condition_since(start))).negated()
+/// The condition under which an operand that began at `start` has none of these results, but for those that
+/// [`Step::settle`] will rule out.
+fn none_of(results: &[Branch], start: &Branch) -> Condition {
+    let is_settled = |result: &&Branch| !result.decisions.get(start.decisions.len()).is_some_and(|it| it.is_pending);
+    Condition::any(results.iter().filter(is_settled).map(|result| result.condition_since(start))).negated()
 }
 
 impl Step<'_> {
@@ -15,6 +18,15 @@ impl Step<'_> {
         for (way, operand) in operands.iter().enumerate() {
             let copy = self.fork(branch, way);
             self.execute(operand, copy, out);
+        }
+    }
+
+    /// Notes in the results of an operand that began at `start` which one it was.
+    fn rank(&self, results: &mut [Branch], start: &Branch, rank: usize) {
+        for result in results.iter_mut().filter(|_| self.program.has_rendezvous) {
+            let (is_pending, events) = (result.has_offered_since(start), start.events.len()..result.events.len());
+            let decision = Decision { point: start.point, rank, is_exclusive: false, is_pending, events };
+            result.decisions.insert(start.decisions.len(), decision);
         }
     }
 
@@ -28,6 +40,7 @@ impl Step<'_> {
             start = out.len();
             let copy = self.fork(&branch, way);
             self.execute(operand, copy, out);
+            self.rank(&mut out[start..], &branch, way);
         }
     }
 
@@ -35,7 +48,15 @@ impl Step<'_> {
         let mut all = Vec::new();
         for (way, operand) in operands.iter().enumerate() {
             let copy = self.fork(branch, way);
-            all.push(self.results(operand, copy));
+            let mut results = self.results(operand, copy);
+            self.rank(&mut results, branch, way);
+            all.push(results);
+        }
+        // A result that its rivals rule out still rules them out, so all wait if one does.
+        if all.iter().flatten().any(|result| result.has_offered_since(branch)) {
+            for decision in all.iter_mut().flatten().map(|result| &mut result.decisions[branch.decisions.len()]) {
+                (decision.is_exclusive, decision.is_pending) = (true, true);
+            }
         }
         let failures: Vec<_> = all.iter().map(|results| none_of(results, branch)).collect();
         for (way, results) in all.into_iter().enumerate() {
@@ -56,10 +77,12 @@ impl Step<'_> {
             for (earlier, has_moved) in std::mem::take(&mut merged) {
                 let mut copy = self.fork(&earlier, 0);
                 (copy.state.variables, copy.written) = (start.state.variables.clone(), Default::default());
-                let (results, mut moved, mut stayed) = (self.results(operand, copy), Vec::new(), Vec::new());
+                let (mut results, mut moved, mut stayed) = (self.results(operand, copy), Vec::new(), Vec::new());
                 if !all {
+                    self.rank(&mut results, &earlier, 0);
                     let (copy, rest) = (self.fork(&earlier, 1), none_of(&results, &earlier));
                     self.attempt(copy, &mut stayed, |step, copy| step.assume(copy, &rest, false));
+                    self.rank(&mut stayed, &earlier, 1);
                 }
                 results
                     .into_iter()

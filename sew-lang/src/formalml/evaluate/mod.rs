@@ -4,6 +4,7 @@ mod branch;
 mod communication;
 mod composition;
 mod expressions;
+mod ranks;
 
 use std::rc::Rc;
 
@@ -14,6 +15,7 @@ use super::program::{Expr, Place, Program, Statement};
 use super::symbolic::{Condition, Doubt, Strings, Value};
 pub(super) use branch::{Branch, Draw, Event, Flow, State};
 use expressions::{Fault, Reader};
+use ranks::{Point, Points};
 
 /// What one step may cost. A statement costs one, and so does each part of a value that it computes or copies.
 const MOST_WORK: usize = 5_000_000;
@@ -48,6 +50,7 @@ struct Step<'a> {
     program: &'a Program,
     shared: &'a mut Evaluator,
     draws: Vec<Draw>,
+    points: Points,
     work: usize,
     depth: usize,
 }
@@ -55,8 +58,10 @@ struct Step<'a> {
 impl Evaluator {
     /// The results of a statement, and all the unknown values that it drew on the way to any of them.
     pub fn run(&mut self, program: &Program, statement: &Statement, state: State) -> (Vec<Branch>, Vec<Draw>) {
-        let (mut step, mut results) =
-            (Step { program, shared: self, draws: Vec::new(), work: 0, depth: 0 }, Vec::new());
+        let (mut step, mut results) = (
+            Step { program, shared: self, draws: Vec::new(), points: Points::default(), work: 0, depth: 0 },
+            Vec::new(),
+        );
         step.execute(statement, state.into(), &mut results);
         (results, step.draws)
     }
@@ -76,7 +81,7 @@ impl Step<'_> {
         self.work += 1;
         if branch.flow != Flow::Next {
             return out.push(branch);
-        } else if self.work > MOST_WORK || self.depth > DEEPEST {
+        } else if self.is_spent() {
             return out.push(branch.lost(Doubt::Work));
         }
         self.depth += 1;
@@ -109,6 +114,15 @@ impl Step<'_> {
             _ => self.attempt(branch, out, |step, branch| step.act(statement, branch)),
         }
         self.depth -= 1;
+    }
+
+    fn is_spent(&self) -> bool {
+        self.work > MOST_WORK || self.depth > DEEPEST
+    }
+
+    /// Only a rendez-vous needs points to be told apart.
+    fn point_after(&mut self, point: Point, way: usize) -> Point {
+        if self.program.has_rendezvous { self.points.after(point, way) } else { point }
     }
 
     fn results(&mut self, statement: &Statement, branch: Branch) -> Vec<Branch> {
@@ -196,6 +210,7 @@ impl Step<'_> {
         self.work += branch.weight();
         let mut copy = branch.clone();
         copy.trail.push(way);
+        copy.point = self.point_after(branch.point, way);
         copy
     }
 
@@ -231,6 +246,7 @@ impl Step<'_> {
             Err(fault) => out.extend(branch.after(fault)),
             Ok(Condition::Constant(holds)) => {
                 branch.trail.push(usize::from(!holds));
+                branch.point = self.point_after(branch.point, usize::from(!holds));
                 self.execute(&arms[usize::from(!holds)], branch, out);
             }
             Ok(condition) => {

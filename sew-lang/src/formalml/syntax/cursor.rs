@@ -1,12 +1,9 @@
 //! The parser's place among the tokens, its errors, and how it goes on after one.
 
-use super::DEEPEST;
 use super::lexer::{Token, tokens};
 use super::tree::{Name, Path};
+use super::{DEEPEST, MOST_ERRORS};
 use crate::{Diagnostic, Diagnostics, Source, Span};
-
-/// After this many errors, the rest of the file is not read.
-pub(super) const MOST_ERRORS: usize = 100;
 
 /// An error has been reported.
 pub(super) struct Failed;

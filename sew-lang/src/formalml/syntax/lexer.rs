@@ -52,12 +52,13 @@ pub(super) fn tokens<'a>(source: &'a Source, diagnostics: &mut Diagnostics) -> O
         let (token, length) = scan(rest, first, is_divisor);
         let start = text.len() - rest.len();
         let span = Span::new(start, start + length);
+        source.check_token_count(tokens.len(), span).map_err(|error| diagnostics.push(error)).ok()?;
         match token {
             Ok(token) => tokens.push((token, span)),
             Err(message) => {
                 diagnostics.push(Diagnostic::error(source.at(span), message));
                 is_sound = false;
-                if diagnostics.0.len() > super::cursor::MOST_ERRORS {
+                if diagnostics.0.len() > super::MOST_ERRORS {
                     return None;
                 }
             }

@@ -14,6 +14,8 @@ use crate::{Diagnostics, Source};
 
 /// How deep blocks, machines, types and expressions may nest. Each operator of `a + b + c` counts as a level.
 pub(super) const DEEPEST: usize = 128;
+/// After this many errors, the rest of the file is not read.
+pub(super) const MOST_ERRORS: usize = 100;
 
 /// The system that a file holds. There may be a tree despite errors, if they leave no doubt about the rest.
 pub(super) fn parse(source: &Source, diagnostics: &mut Diagnostics) -> Option<tree::Unit> {

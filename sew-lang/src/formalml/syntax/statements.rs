@@ -139,7 +139,8 @@ impl Parser<'_> {
             return Ok(StatementKind::ForEach(name, collection, self.body()?));
         }
         let mut statements = if self.eat(";") { Vec::new() } else { vec![*self.body()?] };
-        let condition = self.expression()?;
+        let condition =
+            if self.sees(";") { Expr { kind: ExprKind::Bool(true), span: self.span() } } else { self.expression()? };
         self.expect(";")?;
         let step = (!self.sees(")")).then(|| self.simple()).transpose()?;
         let step = step.map(|kind| self.statement_from(condition.span, kind).into());

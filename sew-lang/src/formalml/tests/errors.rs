@@ -20,6 +20,11 @@ fn each_mistake_gets_one_error_on_its_line() {
         ("var int count; @init { cuont = 1; }", "did you mean `count`"),
         ("var int x; var bool x;", "`x` is declared twice"),
         ("var int x = 1/2;", "expected `int`, found `rational`"),
+        ("var int x; @init { x = x*3/4; }", "write `3 / 4` to divide integers"),
+        ("var int x; @init { x = x*3/4 % 2; }", "write `3 / 4` to divide integers"),
+        ("model machine M { var int x = true; }", "expected `int`, found `bool`"),
+        ("model machine M { model machine N { @init { y = 1; } } }", "unknown variable `y`"),
+        ("model machine M { port output p(int); @init { output p(true); } }", "expected `int`, found `bool`"),
         ("var int x = y; var int y;", "used before its declaration"),
         ("const int K = 1; @init { K = 2; }", "cannot be written"),
         ("var int x = 09;", "`09` is not a number"),
@@ -50,6 +55,27 @@ fn several_errors_come_at_once() {
     let lines = |body| errors(&system(body)).into_iter().map(|(line, _)| line).collect::<Vec<_>>();
     assert_eq!(lines("var int = 1;\nvar int y;\n@init { y = ;\n y = 1 2; }"), [3, 5, 6]);
     assert_eq!(lines("@init { }}\nvar int x;\nvar int x;"), [3, 5]);
+}
+
+#[test]
+fn a_model_without_an_instance_needs_no_arguments_or_connectors() {
+    let model = "model statemachine M { const int N; var int a[N]; port input p(int); buffer fifo own;
+        state<start> s { transition --> s { input p(a[0]); } } }
+        message m; route<fifo> m; @init { output m; }";
+    assert_eq!(errors(&system(model)), []);
+}
+
+#[test]
+fn huge_texts_get_short_answers() {
+    let found = errors(&system(&";".repeat(2_000_000)));
+    assert!(matches!(&found[..], [(3, message)] if message.contains("too long")), "{found:?}");
+    let mistakes: String = (0..5000).map(|n| format!("var int x{n} = true;")).collect();
+    assert_eq!(errors(&system(&mistakes)).len(), 101);
+
+    let (name, mut diagnostics) = ("a".repeat(100_000), Diagnostics::default());
+    let text = system(&format!("var int {name};\n@init {{ {name}b = 1; }}"));
+    load(&Source::new("model.xlia", &text), Options::default(), &mut diagnostics);
+    assert!((1000..2000).contains(&diagnostics.to_string().len()));
 }
 
 #[test]

@@ -141,6 +141,11 @@ fn buffers_keep_their_order_capacity_and_addressees() {
 }
 
 #[test]
+fn a_for_loop_may_leave_out_all_three_parts() {
+    assert_eq!(explore("var int n = 0; @init { for (;;) { n++; if n == 3 { break; } } }").last("n"), json!([3]));
+}
+
+#[test]
 fn loops_are_found_by_value() {
     let job = explore("var int x; var int n = 0; state<start> s { transition t --> s { guard x > 0; n = 1 - n; } }");
     assert_eq!(job.paths(), ["t t t loop"]);

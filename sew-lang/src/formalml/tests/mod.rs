@@ -3,6 +3,8 @@
 mod concrete;
 mod errors;
 mod machines;
+mod ranks;
+mod scaling;
 mod values;
 
 use std::path::Path;

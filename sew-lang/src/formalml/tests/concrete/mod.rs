@@ -3,6 +3,9 @@
 //! It shares nothing with the evaluator: no symbols, no negated conditions, no solver. An `else` fires because the other
 //! transitions were tried and failed.
 
+mod composition;
+
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use num_rational::BigRational;
@@ -11,6 +14,7 @@ use serde_json::{Value as Json, json};
 
 use crate::formalml::program::*;
 use crate::formalml::types::{Type, whole};
+use composition::{Half, Taken};
 
 #[derive(Clone, Debug, PartialEq)]
 enum Plain {
@@ -74,6 +78,12 @@ struct Run {
     passed: Vec<Passing>,
     /// The indices of those that wait for a rendez-vous.
     open: Vec<usize>,
+    /// The ways that led here, without those of rendez-vous partners.
+    route: Vec<usize>,
+    /// The output and the input of each rendez-vous, by their index in `passed`.
+    pairs: Vec<[usize; 2]>,
+    halves: BTreeMap<usize, Half>,
+    taken: Vec<Taken>,
     drawn: Vec<String>,
     leaving: Option<usize>,
 }
@@ -148,6 +158,8 @@ impl Run {
 struct Machine<'a> {
     program: &'a Program,
     step: &'a Json,
+    /// What any output has offered on each connector. An input that moves before its sender tries them all.
+    heard: RefCell<Vec<(usize, Vec<Plain>)>>,
 }
 
 impl Machine<'_> {
@@ -192,8 +204,15 @@ impl Machine<'_> {
                     is_connected && other.machine != link.machine && *outputs != is_output
                 };
                 let own = sent.or_else(|| Some(self.draw(run, origin?)));
+                let offered = own.clone().filter(|_| is_output).map(|values| (connector, values));
+                let news = offered.filter(|offered| !self.heard.borrow().contains(offered));
+                self.heard.borrow_mut().extend(news);
+                run.route.push(0);
+                run.halves.insert(run.passed.len(), Half { connector, route: run.route.clone() });
                 if let Some(at) = run.open.iter().position(|&open| is_partner(&run.passed[open])) {
-                    let theirs = run.passed[run.open.remove(at)].2.clone();
+                    let (other, this) = (run.open.remove(at), run.passed.len());
+                    run.pairs.push(if is_output { [this, other] } else { [other, this] });
+                    let theirs = run.passed[other].2.clone();
                     (!is_output || own? == theirs).then_some(theirs)?
                 } else {
                     run.open.push(run.passed.len());
@@ -254,27 +273,26 @@ impl Machine<'_> {
     }
 
     fn execute(&self, statement: &Statement, run: Run) -> Vec<Run> {
-        let each = |operands: &[Statement]| {
-            operands.iter().map(|it| self.execute(it, run.clone())).filter(|it| !it.is_empty()).collect::<Vec<_>>()
-        };
         match statement {
             _ if run.leaving.is_some() => vec![run],
             Statement::Sequence(all) => all
                 .iter()
                 .fold(vec![run], |runs, next| runs.into_iter().flat_map(|run| self.execute(next, run)).collect()),
-            Statement::Choice(operands) => each(operands).concat(),
-            Statement::Priority(operands) => each(operands).into_iter().next().unwrap_or_default(),
-            Statement::Exclusive(operands) => {
-                Some(each(operands)).filter(|possible| possible.len() == 1).unwrap_or_default().concat()
+            Statement::Choice(operands) => {
+                operands.iter().enumerate().flat_map(|(way, it)| self.execute(it, run.along(way))).collect()
             }
-            Statement::Interleave(operands) => self.interleave(&operands.iter().collect::<Vec<_>>(), &run, true),
+            Statement::Priority(operands) => self.priority(operands, &run),
+            Statement::Exclusive(operands) => self.exclusive(operands, &run),
+            Statement::Interleave(operands) => self.interleave(operands, &run.route, &run, &BTreeMap::new()),
             Statement::Together { operands, all } => self.together(operands, *all, &run),
-            Statement::Closed(inner) => {
-                self.execute(inner, run).into_iter().filter(|run| run.open.is_empty()).collect()
+            Statement::Closed(inner) => self.closed(inner, &run),
+            Statement::Receive(Link { medium: Medium::Rendezvous { connector, .. }, .. }, slots) => {
+                self.act(statement, run).map_or(Vec::new(), |run| self.guesses(run, *connector, slots))
             }
             Statement::Call(id) => self.execute(&self.program.procedures[*id], run),
             Statement::If(test, arms) => {
-                run.holds(self.program, test).map_or(Vec::new(), |holds| self.execute(&arms[usize::from(!holds)], run))
+                let way = run.holds(self.program, test).map(|holds| usize::from(!holds));
+                way.map_or(Vec::new(), |way| self.execute(&arms[way], run.along(way)))
             }
             Statement::Repeat(round) => {
                 self.execute(round, run).into_iter().flat_map(|run| self.execute(statement, run)).collect()
@@ -292,47 +310,31 @@ impl Machine<'_> {
         }
     }
 
-    /// One operand, and then in any order those that meet what is open.
-    fn interleave(&self, operands: &[&Statement], run: &Run, is_first: bool) -> Vec<Run> {
-        let mut results = Vec::new();
-        for at in (0..operands.len()).filter(|_| is_first || !run.open.is_empty() && run.leaving.is_none()) {
-            for next in self.execute(operands[at], run.clone()) {
-                if is_first || run.open.iter().any(|open| !next.open.contains(open)) {
-                    results.extend(self.interleave(&[&operands[..at], &operands[at + 1..]].concat(), &next, false));
-                    results.push(next);
-                }
+    /// A run that has just made an input, and if that still waits, the same with each other value that was heard.
+    fn guesses(&self, run: Run, connector: usize, slots: &[Slot]) -> Vec<Run> {
+        let (mut runs, last) = (Vec::new(), run.passed.len() - 1);
+        for (own, values) in self.heard.borrow().iter().filter(|_| run.open.contains(&last)) {
+            if *own == connector && *values != run.passed[last].2 {
+                let mut guess = run.clone();
+                guess.passed[last].2.clone_from(values);
+                guess.variables.extend(slots.iter().copied().zip(values.iter().cloned()));
+                runs.push(guess);
             }
         }
-        results
+        runs.push(run);
+        runs
     }
 
-    fn together(&self, operands: &[Statement], all: bool, start: &Run) -> Vec<Run> {
-        let mut runs = vec![(Run { written: Vec::new(), ..start.clone() }, false)];
-        for operand in operands {
-            for (earlier, has_moved) in std::mem::take(&mut runs) {
-                let results = self.execute(
-                    operand,
-                    Run { variables: start.variables.clone(), written: Vec::new(), ..earlier.clone() },
-                );
-                runs.extend((results.is_empty() && !all).then(|| (earlier.clone(), has_moved)));
-                for mut run in results {
-                    if earlier
-                        .written
-                        .iter()
-                        .all(|slot| !run.written.contains(slot) || run.variables[slot] == earlier.variables[slot])
-                    {
-                        run.variables
-                            .extend(earlier.written.iter().map(|slot| (*slot, earlier.variables[slot].clone())));
-                        run.written.extend(&earlier.written);
-                        runs.push((run, true));
-                    }
-                }
+    /// Runs the step again while that brings new values to guess, up to a few times.
+    fn run(&self, statement: &Statement, start: &Run) -> Vec<Run> {
+        for _ in 0..3 {
+            let heard = self.heard.borrow().len();
+            let runs = self.execute(statement, start.clone());
+            if self.heard.borrow().len() == heard {
+                return runs;
             }
         }
-        runs.into_iter()
-            .filter(|(_, has_moved)| *has_moved)
-            .map(|(run, _)| Run { written: [&start.written[..], &run.written].concat(), ..run })
-            .collect()
+        self.execute(statement, start.clone())
     }
 
     /// Whether a run fired, received and sent just what the test says.
@@ -354,11 +356,13 @@ impl Machine<'_> {
 pub(super) fn confirms(program: &Program, test: &Json) -> bool {
     let mut runs = vec![Run::default()];
     for (height, step) in test["steps"].as_array().unwrap().iter().enumerate() {
-        let (machine, statement) =
-            (Machine { program, step }, [&program.declare, &program.initialise, &program.step][height.min(2)]);
+        let (machine, statement) = (
+            Machine { program, step, heard: RefCell::default() },
+            [&program.declare, &program.initialise, &program.step][height.min(2)],
+        );
         for Run { mut variables, controls, buffers, .. } in std::mem::take(&mut runs) {
             variables.retain(|&slot, _| slot < FIRST_TEMPORARY);
-            for run in machine.execute(statement, Run { variables, controls, buffers, ..Run::default() }) {
+            for run in machine.run(statement, &Run { variables, controls, buffers, ..Run::default() }) {
                 let is_known = |known: &Run| {
                     (&known.variables, &known.controls, &known.buffers) == (&run.variables, &run.controls, &run.buffers)
                 };
