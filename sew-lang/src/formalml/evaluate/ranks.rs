@@ -114,7 +114,7 @@ impl Step<'_> {
         for own in &low.decisions {
             let rivals = contest.pending.get(&own.point).filter(|_| !decided.contains(&own.point));
             for &(high, theirs) in rivals.into_iter().flatten() {
-                self.work += high.weight();
+                self.work += if theirs.outranks(own) { high.weight() } else { 1 };
                 if self.is_spent() {
                     return Err(Doubt::Work.into());
                 }
