@@ -29,6 +29,9 @@ pub struct Statistics {
     pub paths: u64,
     /// How often a state was split in two.
     pub forks: u64,
+    /// How often two states were joined into one. The forks between them are not counted.
+    #[serde(default)]
+    pub merges: u64,
     /// The states that wait for their turn.
     pub waiting: u64,
     /// The instructions that were run. What paths share before a fork counts once.
@@ -56,6 +59,7 @@ impl Statistics {
         Self {
             paths: both(self.paths, other.paths),
             forks: both(self.forks, other.forks),
+            merges: both(self.merges, other.merges),
             waiting: 0,
             instructions: both(self.instructions, other.instructions),
             compiled_instructions: both(self.compiled_instructions, other.compiled_instructions),

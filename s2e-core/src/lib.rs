@@ -123,6 +123,6 @@ pub use path::Interrupt;
 pub use plugin::{Context, Plugin, Verdict};
 pub use registers::{Registers, Slot};
 pub use solver::{Answer, Constraints, Solver};
-pub use start::{MOST_SYMBOLIC_BYTES, Start};
+pub use start::{MOST_SEEDS, MOST_SYMBOLIC_BYTES, Start};
 pub use state::{Charset, State, TestCase, UnknownCharset};
 pub use value::Value;

@@ -23,6 +23,10 @@ impl Slot {
     /// The symbolic address whose fault is about to be raised, for the kernel to tell a handler.
     pub(crate) const FAULT_ADDRESS: Self = Self(31);
 
+    pub(crate) fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0.into()

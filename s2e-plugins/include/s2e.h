@@ -103,6 +103,16 @@ static inline int s2e_invoke_plugin(const char *name, void *command, uint32_t si
     return (int)S2E_OPERATION(0x0b, 0, name, 0, command, size);
 }
 
+/* The paths that fork between these two are joined again by the end, where they can be. Groups do not nest. */
+static inline void s2e_merge_group_begin(void) {
+    uint64_t begins = 1;
+    s2e_invoke_plugin("MergingSearcher", &begins, sizeof begins);
+}
+static inline void s2e_merge_group_end(void) {
+    uint64_t begins = 0;
+    s2e_invoke_plugin("MergingSearcher", &begins, sizeof begins);
+}
+
 /* Files, as this path sees them. Each gives -1 on failure. A created file gets its content when it is closed. */
 
 static inline int s2e_open(const char *path) { return (int)S2E_OPERATION(0xee, 0, -1, path, 0, 0); }

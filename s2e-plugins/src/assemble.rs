@@ -8,7 +8,9 @@ use s2e_core::run::{PluginSpec, Run, RunConfig, RunError};
 use s2e_core::{Executor, Program};
 use s2e_models::{Models, UnknownModel};
 
-use crate::{Coverage, ForkLimiter, FunctionMonitor, GuestApi, HeapChecker, HostFiles, Stats, Tracer, names};
+use crate::{
+    Coverage, ForkLimiter, FunctionMonitor, GuestApi, HeapChecker, HostFiles, MergeGroups, Stats, Tracer, names,
+};
 
 type Create = fn(&mut Options) -> PluginResult<Box<dyn Plugin>>;
 
@@ -39,7 +41,7 @@ pub fn plugins_of(config: &RunConfig) -> Result<Vec<Box<dyn Plugin>>, PluginFail
     let mut has_guest_api = true;
     for spec in &config.plugins {
         let failure = |message: String| PluginFailure { plugin: spec.name.clone(), message };
-        if [names::GUEST, names::HOST_FILES].contains(&names::ours(&spec.name)) {
+        if [names::GUEST, names::HOST_FILES, names::MERGE_GROUPS].contains(&names::ours(&spec.name)) {
             let enabled = Options::apply(&spec.options, |options| options.get("enabled"));
             has_guest_api &= enabled.map_err(|error| failure(error.to_string()))?.unwrap_or(true);
             continue;
@@ -56,6 +58,7 @@ pub fn plugins_of(config: &RunConfig) -> Result<Vec<Box<dyn Plugin>>, PluginFail
     if has_guest_api {
         plugins.push(Box::new(GuestApi::for_run(config)));
         plugins.push(Box::new(HostFiles));
+        plugins.push(Box::new(MergeGroups));
     }
     // The heap checker sees only what instructions access, so it needs the models off.
     let mut config = config.clone();

@@ -30,7 +30,7 @@ pub use assemble::{assemble, executor_of, plugins_of};
 pub use coverage::Coverage;
 pub use fork_limiter::ForkLimiter;
 pub use function_monitor::FunctionMonitor;
-pub use guest::{C_HEADER, GuestApi, HostFiles};
+pub use guest::{C_HEADER, GuestApi, HostFiles, MergeGroups};
 pub use heap::HeapChecker;
 pub use stats::Stats;
 pub use trace::Tracer;

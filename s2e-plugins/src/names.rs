@@ -6,6 +6,7 @@ pub const FUNCTION_MONITOR: &str = "function-monitor";
 pub const GUEST: &str = "guest";
 pub const HEAP_CHECKER: &str = "heap-checker";
 pub const HOST_FILES: &str = "host-files";
+pub const MERGE_GROUPS: &str = "merge-groups";
 pub const STATS: &str = "stats";
 pub const TRACER: &str = "tracer";
 
@@ -17,6 +18,7 @@ pub fn ours(name: &str) -> &str {
         "ForkLimiter" => FORK_LIMITER,
         "FunctionMonitor" => FUNCTION_MONITOR,
         "HostFiles" => HOST_FILES,
+        "MergingSearcher" => MERGE_GROUPS,
         "StatsTracker" => STATS,
         "TranslationBlockCoverage" => COVERAGE,
         other => other,

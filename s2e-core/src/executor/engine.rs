@@ -11,11 +11,13 @@ use super::finished::FinishedPath;
 use super::goals::Goals;
 use super::hooks::Hooks;
 use super::limits::Alarm;
+use super::merge::Merger;
 use super::runner::{Runner, Stop};
+use super::steer::Compass;
 use crate::account::{Shortfall, Statistics};
 use crate::ending::{Ending, Outcome, StopReason};
 use crate::error::Error;
-use crate::explore::{Child, Searcher, System};
+use crate::explore::{Child, Outward, Searcher, Steered, Strategy, System};
 use crate::path::{Fork, Interrupt, OtherSide};
 use crate::plugin::{self, Events, Json};
 use crate::state::State;
@@ -29,7 +31,7 @@ const MOST_ATOMIC_ROUNDS: usize = 1024;
 /// The events that a state does not run into by itself.
 const FOLLOWED: Events = Events::CODE.union(Events::START).union(Events::MODULES).union(Events::SYSCALLS);
 
-type Children = Vec<Child<Box<State>, FinishedPath>>;
+pub(super) type Children = Vec<Child<Box<State>, FinishedPath>>;
 
 /// What runs the states of an [`Executor`](super::Executor), with its hooks, plugins, goals and limits.
 ///
@@ -44,6 +46,9 @@ pub struct Engine {
     pub(super) hooks: Hooks,
     pub(super) goals: Goals,
     pub(super) plugins: Dispatcher,
+    pub(super) merger: Merger,
+    pub(super) compass: Compass,
+    pub(super) has_seeds: bool,
     pub(crate) alarm: Arc<Alarm>,
     pub(super) most_instructions: u64,
     pub(super) most_paths: u64,
@@ -52,8 +57,9 @@ pub struct Engine {
     pub(super) next_id: u64,
     last_id: Option<u64>,
     paths: u64,
-    forks: u64,
-    instructions: u64,
+    pub(super) forks: u64,
+    pub(super) merges: u64,
+    pub(super) instructions: u64,
     /// Why the program could not be started.
     failure: Option<Error>,
     /// The plugins' sections of the summary, once the run is finished.
@@ -94,6 +100,11 @@ impl System for Engine {
             self.alarm.raise(StopReason::PluginFailed);
         }
     }
+
+    #[inline]
+    fn distance(&self, state: &Box<State>) -> Option<u32> {
+        state.progress.distance
+    }
 }
 
 impl Engine {
@@ -105,6 +116,9 @@ impl Engine {
             hooks: Hooks::default(),
             goals: Goals::default(),
             plugins: Dispatcher::default(),
+            merger: Merger::default(),
+            compass: Compass::default(),
+            has_seeds: false,
             alarm,
             most_instructions: u64::MAX,
             most_paths: u64::MAX,
@@ -113,6 +127,7 @@ impl Engine {
             last_id: None,
             paths: 0,
             forks: 0,
+            merges: 0,
             instructions: 0,
             failure: None,
             summaries: None,
@@ -133,6 +148,16 @@ impl Engine {
     /// The searcher that a plugin supplies, if one does. Ask once, and give it to the explorer.
     pub fn plugin_searcher(&self) -> Option<Box<dyn Searcher>> {
         self.plugins.services.roster.searcher()
+    }
+
+    /// The searcher for `strategy`, unless a plugin supplies one. The default takes seeds and goals into account.
+    pub(crate) fn searcher(&self, strategy: Strategy) -> Box<dyn Searcher> {
+        self.plugin_searcher().unwrap_or_else(|| {
+            let is_default = strategy == Strategy::default();
+            let searcher =
+                if is_default && self.has_seeds { Box::new(Outward::default()) } else { strategy.searcher() };
+            if is_default && self.compass.has_goals() { Box::new(Steered::new(searcher)) } else { searcher }
+        })
     }
 
     /// Ends the run for the plugins, which write their files. It fails if the program's loader gave up, or a plugin
@@ -175,6 +200,7 @@ impl Engine {
         Statistics {
             paths: self.paths,
             forks: self.forks,
+            merges: self.merges,
             waiting: self.plugins.services.waiting,
             instructions: self.instructions,
             compiled_instructions: self.runner.processor.compiled_instructions,
@@ -241,7 +267,7 @@ impl Engine {
     }
 
     #[inline]
-    fn run(&mut self, state: &mut State) -> Result<Stop, Interrupt> {
+    pub(super) fn run(&mut self, state: &mut State) -> Result<Stop, Interrupt> {
         let mut slice = TIME_SLICE;
         loop {
             self.goals.search_output(state, &mut self.runner.solver)?;
@@ -281,16 +307,26 @@ impl Engine {
 
     /// Splits `state` at `address`. If the fork is a conditional jump, the side on which its condition holds goes to
     /// `taken`.
-    fn fork(&mut self, mut state: Box<State>, fork: Fork, address: u64, taken: Option<u64>, children: &mut Children) {
-        let side = fork.side;
-        let abandoned = if let OtherSide::Abandoned(reason, _) = fork.other { Some(reason) } else { None };
+    fn fork(
+        &mut self,
+        mut state: Box<State>,
+        mut fork: Fork,
+        address: u64,
+        taken: Option<u64>,
+        children: &mut Children,
+    ) {
+        if self.merges(&state) {
+            return self.merge(state, fork, address, taken, children);
+        }
+        let seeds = state.part_seeds(&mut fork);
+        let (side, abandoned, is_seeded) = (fork.side, fork.abandoned(), fork.is_seeded);
         let is_new = !matches!(fork.other, OtherSide::Ignored);
         let is_allowed = self.allows_fork(&mut state, address, is_new);
         let other = (is_new && is_allowed).then(|| self.new_id(state.id()));
         if is_allowed && self.plugins.wants(Events::FORKS) {
             self.announce_fork(&mut state, &plugin::Fork { address, condition: Some(fork.question()), side, other });
         }
-        let mut sibling = (other.is_some() || state.path.routes_part()).then(|| state.clone());
+        let mut sibling = (other.is_some() || state.path.routes_part()).then(|| state.sibling(seeds));
         state.path.split(sibling.as_mut().map(|sibling| &mut sibling.path), fork, address);
         if !is_new {
             for (mut state, side) in sibling.map(|sibling| (sibling, !side)).into_iter().chain([(state, side)]) {
@@ -303,6 +339,7 @@ impl Engine {
         if let Some((mut sibling, id)) = sibling.zip(other) {
             self.forks += 1;
             (sibling.progress.id, sibling.progress.reached_new_code) = (id, false);
+            sibling.progress.is_seeded = is_seeded;
             match abandoned {
                 Some(reason) => self.end(sibling, Outcome::Stopped(reason).into(), false, children),
                 None => self.open(sibling, taken.filter(|_| !side), children),
@@ -313,7 +350,7 @@ impl Engine {
 
     /// `is_new` is false for a fork that is being retraced.
     #[inline]
-    fn allows_fork(&mut self, state: &mut State, address: u64, is_new: bool) -> bool {
+    pub(super) fn allows_fork(&mut self, state: &mut State, address: u64, is_new: bool) -> bool {
         let mut is_allowed = !state.annex_says(|annex| annex.follows_example);
         let mut objector = None;
         if is_allowed && self.plugins.wants(Events::FORK_VETO) {
@@ -345,18 +382,30 @@ impl Engine {
         self.numbering.as_mut().map_or(self.next_id - 1, |number| number(parent))
     }
 
-    fn open(&mut self, mut state: Box<State>, jump: Option<u64>, children: &mut Children) {
+    pub(super) fn open(&mut self, mut state: Box<State>, jump: Option<u64>, children: &mut Children) {
         if state.input.may_be_real(state.path.constraints()) {
             state.machine.registers.pc = jump.unwrap_or(state.pc());
-            let mut weight = self.runner.processor.is_covered(state.pc()).into();
+            let mut weight: u32 = self.runner.processor.is_covered(state.pc()).into();
+            if self.compass.has_goals() {
+                state.progress.distance = self.compass.distance(&state.machine, state.progress.distance);
+            }
             let solver = &mut self.runner.solver;
             self.plugins.notify(&mut state, solver, Events::WEIGHTS, |it, view| weight = it.weigh(view, weight));
+            if self.has_seeds {
+                weight = if std::mem::take(&mut state.progress.is_seeded) { 0 } else { weight.saturating_add(1) };
+            }
             self.plugins.services.waiting += 1;
             children.push(Child::Open { state, weight });
         }
     }
 
-    fn end(&mut self, mut state: Box<State>, mut ending: Ending, controls_pc: bool, children: &mut Children) {
+    pub(super) fn end(
+        &mut self,
+        mut state: Box<State>,
+        mut ending: Ending,
+        controls_pc: bool,
+        children: &mut Children,
+    ) {
         match state.input.make_real(state.path.constraints_mut(), &mut self.runner.solver) {
             Ok(true) => {}
             Ok(false) => return,

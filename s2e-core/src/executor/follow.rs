@@ -131,6 +131,11 @@ impl Engine {
         result
     }
 
+    /// Tells the plugins what the last instruction did, so that nothing of it is left in the cursor.
+    pub(super) fn finish_instruction(&mut self, state: &mut State) -> Result<(), Interrupt> {
+        if self.plugins.wants(Events::CODE | Events::SYSCALLS) { self.catch_up(state).map(drop) } else { Ok(()) }
+    }
+
     fn announce_start(&mut self, state: &mut State) -> Result<(), Interrupt> {
         let is_wanted = |_, events: Events| events.contains(Events::START);
         self.plugins

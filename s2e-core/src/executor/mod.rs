@@ -5,12 +5,15 @@ mod engine;
 mod finished;
 mod follow;
 mod goals;
+mod graph;
 mod hooks;
 mod launch;
 mod limits;
+mod merge;
 mod requests;
 mod runner;
 mod sharing;
+mod steer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -52,6 +55,8 @@ pub struct Executor {
     /// One of the first states. Locations are checked against it.
     first: Option<State>,
     limits: Limits,
+    /// It is `None` if the user has given a searcher.
+    search: Option<Strategy>,
     is_started: bool,
     /// These wait here until the first step.
     roots: Vec<State>,
@@ -68,19 +73,27 @@ impl Executor {
     pub fn from_states(states: impl IntoIterator<Item = State>) -> Self {
         let (explorer, roots) = (Explorer::new(Engine::new()), Vec::from_iter(states));
         let first = roots.first().cloned();
-        Self { explorer, first, limits: Limits::default(), is_started: false, roots, plugins: Vec::new() }
+        let (limits, search) = (Limits::default(), Some(Strategy::default()));
+        Self { explorer, first, limits, search, is_started: false, roots, plugins: Vec::new() }
     }
 
     /// Chooses the order in which states are explored.
     #[must_use]
     pub fn search(self, strategy: Strategy) -> Self {
-        self.searcher(strategy.searcher())
+        Self { search: Some(strategy), ..self.searcher(strategy.searcher()) }
     }
 
     /// Lets a searcher of your own choose the order in which states are explored.
     #[must_use]
     pub fn searcher(mut self, searcher: Box<dyn Searcher>) -> Self {
         self.explorer.set_searcher(searcher);
+        Self { search: None, ..self }
+    }
+
+    /// Joins paths where they meet again soon after a fork. A joined path has one test for all its inputs.
+    #[must_use]
+    pub fn merge(mut self) -> Self {
+        self.explorer.system_mut().merger.is_always_on = true;
         self
     }
 
@@ -156,8 +169,14 @@ impl Executor {
 
     /// Ends the run at the first path that reaches `goal`, or one of the goals of earlier calls. That path is the last,
     /// and [`FinishedPath::is_found`] marks it.
-    pub fn find(self, goal: impl Into<Goal>) -> Result<Self, Error> {
-        self.add_goal(goal.into(), StopReason::Found)
+    pub fn find(mut self, goal: impl Into<Goal>) -> Result<Self, Error> {
+        let (goal, compass) = (goal.into(), &mut self.explorer.system_mut().compass);
+        match &goal {
+            Goal::Reach(location) => compass.locations.push(location.clone()),
+            Goal::Output(text) => compass.texts.push(text.clone()),
+            Goal::Exit(_) => {}
+        }
+        self.add_goal(goal, StopReason::Found)
     }
 
     /// Drops the paths that reach `goal`. They are not handed out, and count as [`incomplete`](Self::incomplete).
@@ -178,7 +197,7 @@ impl Executor {
 
     fn stop_at(mut self, location: Location, reason: StopReason) -> Result<Self, Error> {
         let stop = move |_: &mut Context| Err(Outcome::Stopped(reason).into());
-        let copies = self.program().map(|program| location.copies_in(program)).unwrap_or_default();
+        let copies = self.program().map(|program| location.copies_in(program.module())).unwrap_or_default();
         if copies.is_empty() {
             return self.hook(location, stop);
         }
@@ -202,7 +221,8 @@ impl Executor {
             for state in self.launch()? {
                 self.explorer.add_root(Box::new(state));
             }
-            if let Some(searcher) = self.engine().plugin_searcher() {
+            let engine = self.engine();
+            if let Some(searcher) = self.search.map(|it| engine.searcher(it)).or_else(|| engine.plugin_searcher()) {
                 self.explorer.set_searcher(searcher);
             }
         }

@@ -29,8 +29,10 @@
 //! ```
 
 mod coverage;
+mod outward;
 mod random_path;
 mod searcher;
+mod steered;
 #[cfg(test)]
 mod tests;
 
@@ -38,7 +40,9 @@ use std::collections::VecDeque;
 
 use slab::Slab;
 
+pub(crate) use outward::Outward;
 pub use searcher::{Searcher, Strategy, Ticket, UnknownStrategy, Waiting};
+pub(crate) use steered::Steered;
 
 /// Something with states to explore.
 pub trait System {
@@ -51,6 +55,12 @@ pub trait System {
     ///
     /// `children` is empty on entry. A depth-first search goes on with the last open child.
     fn step(&mut self, state: Self::State, children: &mut Vec<Child<Self::State, Self::Leaf>>);
+
+    /// How far a waiting state is from what the search looks for, if that is known.
+    fn distance(&self, state: &Self::State) -> Option<u32> {
+        _ = state;
+        None
+    }
 }
 
 /// One result of a step.
@@ -143,8 +153,7 @@ impl<Sys: System> Explorer<Sys> {
 
     /// Replaces the searcher. The new one gets the states that wait, oldest first.
     pub fn set_searcher(&mut self, searcher: Box<dyn Searcher>) {
-        let mut waiting: Vec<_> =
-            self.open.iter().map(|(key, entry)| Waiting { ticket: Ticket(key), node: entry.node }).collect();
+        let mut waiting: Vec<_> = self.open.iter().map(|(key, _)| self.waiting_under(key)).collect();
         waiting.sort_by_key(|waiting| waiting.node.id);
         self.searcher = searcher;
         self.searcher.add(&waiting);
@@ -302,7 +311,13 @@ impl<Sys: System> Explorer<Sys> {
     }
 
     fn enqueue(&mut self, node: Node, state: Sys::State) -> Waiting {
-        Waiting { ticket: Ticket(self.open.insert(Entry { node, state, slices: 0 })), node }
+        let key = self.open.insert(Entry { node, state, slices: 0 });
+        self.waiting_under(key)
+    }
+
+    fn waiting_under(&self, key: usize) -> Waiting {
+        let Entry { node, state, .. } = &self.open[key];
+        Waiting { ticket: Ticket(key), node: *node, distance: self.system.distance(state) }
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Waiting {
     pub ticket: Ticket,
     /// Where it is in the tree.
     pub node: Node,
+    /// How far it is from what the search looks for, if the system knows.
+    pub distance: Option<u32>,
 }
 
 /// Decides in which order states run.
@@ -47,7 +49,8 @@ pub enum Strategy {
     Bfs,
     /// A random walk down from the root, which favours states with few forks behind them.
     RandomPath,
-    /// States that lead to new code first, and otherwise depth first, with regular jumps to the oldest state.
+    /// States that lead to new code first, and otherwise depth first, with regular jumps to the oldest state. An
+    /// executor goes outward from its seeds if it has some, and gives every second turn to the state nearest its goal.
     #[default]
     Coverage,
 }

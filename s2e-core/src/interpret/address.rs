@@ -151,7 +151,7 @@ impl Table {
 }
 
 /// Whether a value that is one of `choices` looks like a pointer: each is null or mapped, and not all are null.
-pub(super) fn is_pointer(memory: &Memory, choices: impl IntoIterator<Item = u64>) -> bool {
+pub(crate) fn is_pointer(memory: &Memory, choices: impl IntoIterator<Item = u64>) -> bool {
     let mut others = choices.into_iter().filter(|&choice| choice != 0).peekable();
     others.peek().is_some() && others.all(|choice| memory.region_at(choice).is_some())
 }

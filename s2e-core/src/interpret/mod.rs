@@ -9,6 +9,7 @@ mod jump;
 mod rehearse;
 mod terms;
 
+pub(crate) use address::is_pointer;
 pub(crate) use exception::Exception;
 pub(crate) use rehearse::Planned;
 

@@ -211,6 +211,8 @@ pub(crate) struct Block {
     pub constants: Vec<u64>,
     pub statements: Vec<Statement>,
     pub exit: Exit,
+    /// Its last instruction is no jump: it ends only because it is full, or the next must start a block.
+    pub is_cut: bool,
     /// If the block reads the flags that it is entered with: the only kind of lazy flags for which it is right.
     pub entry_flags: Option<u16>,
     /// It overwrites the flags without reading them first.

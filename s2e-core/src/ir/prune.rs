@@ -60,6 +60,7 @@ pub(super) fn into_block(mut builder: Builder, mut exit: Exit, end: u64) -> Bloc
         constants,
         statements,
         exit,
+        is_cut: false,
         entry_flags: reads_flags.then_some(builder.entry_flags),
         kills_flags: sets_flags && !reads_flags,
         touched: if sets_flags { touched.union(SlotSet::FLAGS) } else { touched },

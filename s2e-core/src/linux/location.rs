@@ -131,10 +131,10 @@ impl Location {
         }
     }
 
-    /// For a function, where the optimiser's copies of it start in `program`. They need not take its arguments or have
+    /// For a function, where the optimiser's copies of it start in `module`. They need not take its arguments or have
     /// a return address, so they serve only to tell that a path has got to the function.
-    pub(crate) fn copies_in(&self, program: &Program) -> Vec<Site> {
-        let (Self::Symbol(name), module) = (self, program.module()) else { return Vec::new() };
+    pub(crate) fn copies_in(&self, module: &Module) -> Vec<Site> {
+        let Self::Symbol(name) = self else { return Vec::new() };
         let copies = module.image.copies().named(name).into_iter();
         copies.map(|copy| Site { address: module.at_run_time(copy.address), is_ifunc_resolver: false }).collect()
     }

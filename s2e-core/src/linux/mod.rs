@@ -137,10 +137,15 @@ impl Machine {
     pub fn repeats(&self, earlier: &Self) -> bool {
         let (now, then) = (&self.registers, &earlier.registers);
         now.pc == then.pc
-            && (0..Slot::COUNT as u8).map(Slot).all(|slot| now.get(slot) == then.get(slot))
-            && Rc::ptr_eq(&self.kernel, &earlier.kernel)
+            && Slot::all().all(|slot| now.get(slot) == then.get(slot))
+            && self.has_kernel_of(earlier)
             && self.kernel.is_quiet()
             && self.memory.repeats(&earlier.memory)
+    }
+
+    /// Whether neither has changed its kernel since one was copied from the other, or both from a third.
+    pub(crate) fn has_kernel_of(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.kernel, &other.kernel)
     }
 
     /// Whether a word as wide as a pointer is random on a real machine, as the stack canary is. Input is never taken to equal one, so

@@ -190,6 +190,15 @@ impl Machine {
         self.modules().iter().find(|module| module.range().contains(&address))
     }
 
+    /// The code of the function that holds `address`, by its call frame information or its symbol.
+    pub(crate) fn function_around(&self, address: u64) -> Option<Range<u64>> {
+        let module = self.module_at(address)?;
+        let by_symbol = || module.image.symbols().function_at(module.in_file(address));
+        let by_symbol = || by_symbol().map(|it| it.address..it.address.saturating_add(it.size));
+        let Range { start, end } = module.image.function_around(module.in_file(address)).or_else(by_symbol)?;
+        Some(module.at_run_time(start)..module.at_run_time(end)).filter(|range| range.contains(&address))
+    }
+
     /// What `address` is called.
     pub fn describe(&self, address: u64) -> Place {
         self.describe_as(address, address)

@@ -71,12 +71,28 @@ impl Chunks {
 
     /// Whether the same chunks were written, and hold the same.
     pub fn equals(&self, other: &Self) -> bool {
-        let is_same = |&number: &u64| match (self.get(number), other.get(number)) {
-            (Some(a), Some(b)) => Rc::ptr_eq(a, b) || a.bytes == b.bytes && a.overlay == b.overlay,
-            _ => false,
-        };
-        let recent = self.recent.iter().chain(&other.recent).map(|(number, _)| number);
-        recent.chain(self.settled.keys()).chain(other.settled.keys()).all(is_same)
+        self.unshared(other).into_iter().all(|number| {
+            self.get(number).zip(other.get(number)).is_some_and(|(a, b)| a.bytes == b.bytes && a.overlay == b.overlay)
+        })
+    }
+
+    /// The numbers of the chunks that are not one and the same in both, in order.
+    pub fn unshared(&self, other: &Self) -> Vec<u64> {
+        let mut numbers = Vec::from_iter(self.recent.iter().chain(&other.recent).map(|&(number, _)| number));
+        if !Rc::ptr_eq(&self.settled, &other.settled) {
+            numbers.extend(self.settled.keys().chain(other.settled.keys()));
+        }
+        numbers.retain(|&number| self.get(number).map(Rc::as_ptr) != other.get(number).map(Rc::as_ptr));
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers
+    }
+
+    /// Lets clones write to several more chunks before they stop sharing their table.
+    pub fn make_room(&mut self) {
+        if self.recent.len() > MOST_RECENT / 2 {
+            self.settle();
+        }
     }
 
     fn settle(&mut self) -> &mut Trie {

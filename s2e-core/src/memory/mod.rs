@@ -4,6 +4,7 @@
 
 mod bytes;
 mod chunks;
+mod merge;
 mod overlay;
 mod regions;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use bytes::Bytes;
 use chunks::{Chunk, Chunks};
+pub(crate) use merge::Difference;
 use overlay::{Overlay, read_word};
 use regions::Regions;
 pub use regions::{Backing, Permissions, Region};

@@ -11,7 +11,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    fn end(&self) -> usize {
+    pub fn end(&self) -> usize {
         self.start + self.term.width() as usize / 8
     }
 

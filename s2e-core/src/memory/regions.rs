@@ -77,6 +77,10 @@ impl Region {
         }
     }
 
+    pub(crate) fn has_file_bytes(&self) -> bool {
+        !self.initial_bytes(self.range.start).is_empty()
+    }
+
     pub(super) fn is_constant(&self) -> bool {
         self.permissions.allow(Access::Read) && !self.permissions.write
     }

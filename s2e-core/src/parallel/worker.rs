@@ -111,6 +111,11 @@ impl System for Resumable {
             }
         }
     }
+
+    #[inline]
+    fn distance(&self, state: &Box<State>) -> Option<u32> {
+        self.engine.distance(state)
+    }
 }
 
 fn fingerprint<'a>(roots: impl Iterator<Item = &'a State>) -> u128 {
@@ -156,7 +161,7 @@ impl Worker {
         let (engine, mut roots) = if begins { executor } else { executor.with_known_roots() }.into_system()?;
         (0..).zip(&mut roots).for_each(|(origin, root)| root.progress.origin = origin);
         let origins = roots.iter().map(|root| Origin { state: root.clone(), forked: Vec::new() }).collect();
-        let searcher = engine.plugin_searcher().unwrap_or_else(|| search.searcher());
+        let searcher = engine.searcher(search);
         let mut explorer = Explorer::new(Resumable { engine, origins, cut_short: None });
         explorer.set_searcher(searcher);
         let (aside, accounted, next_id) = Default::default();

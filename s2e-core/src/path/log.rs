@@ -50,6 +50,13 @@ impl Log {
         self.trail.checksum = (self.trail.checksum.rotate_left(5) ^ address as u32).wrapping_mul(0x9e37_79b9);
     }
 
+    /// Records `choice`, or what `script` has in its place.
+    pub fn push_choice(&mut self, choice: bool, script: Option<&Decisions>) -> bool {
+        let choice = script.and_then(|script| script.bit(self.len())).unwrap_or(choice);
+        self.push(choice);
+        choice
+    }
+
     pub fn push_word(&mut self, word: u64) {
         (0..64).for_each(|bit| self.push(word >> bit & 1 != 0));
     }

@@ -6,12 +6,15 @@
 //! all its questions before it changes anything.
 
 mod log;
+mod region;
 mod script;
 
 use std::rc::Rc;
 
 pub use log::Decisions;
 use log::{Kill, Log};
+use region::Guard;
+pub(crate) use region::Tape;
 use script::Script;
 pub(crate) use script::{Bookmark, Label, Route};
 
@@ -55,12 +58,26 @@ pub struct Fork {
     /// What the question's answer is for the path's model.
     pub(crate) side: bool,
     pub(crate) other: OtherSide,
+    /// The input of the other side is a seed.
+    pub(crate) is_seeded: bool,
 }
 
 impl Fork {
     /// Stands, in a dylib, for a fork that the engine holds.
     pub(crate) fn stand_in() -> Self {
-        Self { condition: Term::boolean(true), opposite: Term::boolean(false), side: true, other: OtherSide::Ignored }
+        Self::new(&Term::boolean(true), true, OtherSide::Ignored)
+    }
+
+    #[inline]
+    fn new(question: &Term, side: bool, other: OtherSide) -> Self {
+        let (condition, opposite) = if side { (question.clone(), !question) } else { (!question, question.clone()) };
+        Self { condition, opposite, side, other, is_seeded: false }
+    }
+
+    /// Why the other side is given up, if it is.
+    #[inline]
+    pub(crate) fn abandoned(&self) -> Option<StopReason> {
+        if let OtherSide::Abandoned(reason, _) = self.other { Some(reason) } else { None }
     }
 
     /// The condition that was asked about.
@@ -91,6 +108,8 @@ pub struct Path {
     script: Option<Rc<Script>>,
     /// The variables below this have been made before, perhaps by a hook that was then undone.
     variables_made: u32,
+    /// Only a path in a merge region has one.
+    guard: Option<Rc<Guard>>,
 }
 
 impl Path {
@@ -132,7 +151,7 @@ impl Path {
 
     /// Chooses the example of a new variable, unless a fork or the path that is being retraced has done so.
     pub(crate) fn prefer(&mut self, variable: u32, value: u64) {
-        if variable >= self.variables_made && !self.is_retracing() {
+        if variable >= self.variables_made && (self.is_in_region() || !self.is_retracing()) {
             self.constraints.prefer(variable, value);
         }
         self.variables_made = self.variables_made.max(variable + 1);
@@ -140,9 +159,11 @@ impl Path {
 
     /// Records a choice between two things. A replay gets the recorded choice instead.
     pub(crate) fn log_choice(&mut self, choice: bool) -> bool {
-        let choice = self.script.as_ref().and_then(|script| script.bit(self.log.len())).unwrap_or(choice);
-        self.log.push(choice);
-        choice
+        self.log.push_choice(choice, self.script.as_deref().map(|script| &**script))
+    }
+
+    fn scripted_word(&self) -> Option<u64> {
+        self.script.as_ref()?.word(self.log.len())
     }
 
     pub(crate) fn log_kill(&mut self, instructions: u64, detail: Option<String>) {
@@ -205,10 +226,10 @@ impl<'a> Decider<'a> {
             return Ok(value != 0);
         }
         let side = self.path.model().eval(condition) != 0;
-        let (holds, opposite) = if side { (condition.clone(), !condition) } else { (!condition, condition.clone()) };
+        let fork = Fork::new(condition, side, OtherSide::Ignored);
         let other = match self.scripted_bit() {
             Some(forks) => forks.then_some(OtherSide::Ignored),
-            None => match self.solver.check(&self.path.constraints, &opposite) {
+            None => match self.solver.check(&self.path.constraints, &fork.opposite) {
                 Answer::Unsat => None,
                 Answer::Sat(model) => Some(OtherSide::Possible(model)),
                 Answer::Unknown => Some(OtherSide::Abandoned(StopReason::SolverTimeout, None)),
@@ -217,7 +238,7 @@ impl<'a> Decider<'a> {
         self.path.log.push(other.is_some());
         match other {
             None => Ok(side),
-            Some(other) => Err(Interrupt::Fork(Fork { condition: holds, opposite, side, other })),
+            Some(other) => Err(Interrupt::Fork(Fork { other, ..fork })),
         }
     }
 
@@ -268,16 +289,18 @@ impl<'a> Decider<'a> {
     /// Keeps only the inputs for which `condition` holds. If there are none, it changes nothing and returns false.
     pub fn assume(&mut self, condition: &Term) -> Result<bool, Interrupt> {
         const UNKNOWN: u64 = 2;
-        let answer = match self.scripted_word() {
-            Some(answer) => {
-                if answer == 1 {
-                    self.path.constraints.add(condition);
-                }
-                answer
-            }
-            None => self.solver.assume(&mut self.path.constraints, condition).map_or(UNKNOWN, u64::from),
-        };
+        let (before, scripted) =
+            (self.path.is_in_region().then(|| self.path.constraints.clone()), self.scripted_word());
+        let answer = scripted
+            .unwrap_or_else(|| self.solver.assume(&mut self.path.constraints, condition).map_or(UNKNOWN, u64::from));
         self.path.log.push_word(answer);
+        if let (Some(before), 1) = (before, answer) {
+            self.path.record_new_model(before.model());
+            self.path.add_guard(condition, before);
+        }
+        if scripted == Some(1) {
+            self.path.constraints.add(condition);
+        }
         match answer {
             UNKNOWN => Err(Interrupt::stop(StopReason::SolverTimeout, "while checking an assumption")),
             possible => Ok(possible != 0),
@@ -302,9 +325,12 @@ impl<'a> Decider<'a> {
         if self.path.model().eval(condition) != 0 {
             return true;
         }
-        let Answer::Sat(model) = self.solver.check(&self.path.constraints, condition) else { return false };
-        self.path.constraints.set_model(model);
-        true
+        let before = self.path.model().clone();
+        if let Answer::Sat(model) = self.solver.check(&self.path.constraints, condition) {
+            self.path.constraints.set_model(model);
+        }
+        self.path.record_new_model(&before);
+        self.path.model().eval(condition) != 0
     }
 
     #[inline]
@@ -313,6 +339,6 @@ impl<'a> Decider<'a> {
     }
 
     pub(crate) fn scripted_word(&self) -> Option<u64> {
-        self.path.script.as_ref()?.word(self.path.log.len())
+        self.path.scripted_word()
     }
 }

@@ -36,6 +36,13 @@ impl Script {
         &self.all[self.own.clone()]
     }
 
+    /// The routes that have a zero at `position`, and those that have a one.
+    pub fn by_bit(&self, position: usize) -> [Option<Rc<Self>>; 2] {
+        let middle =
+            self.own.start + self.routes().partition_point(|route| route.decisions.bit(position) != Some(true));
+        [self.own.start..middle, middle..self.own.end].map(|own| (!own.is_empty()).then(|| self.narrowed(own, false)))
+    }
+
     fn narrowed(&self, own: Range<usize>, has_strayed: bool) -> Rc<Self> {
         Rc::new(Self { all: self.all.clone(), own, has_strayed })
     }

@@ -400,6 +400,10 @@ impl Host for Context<'_> {
         self.state.annex_mut().is_atomic = is_atomic;
     }
 
+    fn set_merge_group(&mut self, is_open: bool) {
+        self.state.annex_mut().is_in_merge_group = is_open;
+    }
+
     fn pause(&mut self) {
         self.services.wants_pause |= !self.is_retracing();
     }

@@ -120,6 +120,8 @@ macro_rules! services {
                 fn set_forking(is_allowed: bool) -> ();
                 /// Keeps other states from running, for up to 1,024 forks and time slices in a row, or lets them again.
                 fn set_atomic(is_atomic: bool) -> ();
+                /// Begins or ends a merge group. The states that end a group at one place are joined, where they can be.
+                fn set_merge_group(is_open: bool) -> ();
                 /// Ends the state's time slice, so that others get a turn.
                 fn pause() -> ();
                 #[doc(hidden)]

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ModelConfig, PluginSpec, RunError, Test, Text};
+use super::{Hex, ModelConfig, PluginSpec, RunError, Test, Text};
 use crate::explore::Strategy;
 use crate::{Charset, Executor, Goal, Limits, Location, Program, Start};
 
@@ -18,7 +20,7 @@ pub const DEFAULT_SYMBOLIC_STDIN: usize = 16;
 pub const SYM_ARGS: &str = "S2E_SYM_ARGS";
 
 /// Stands among the arguments for the next symbolic argument or file.
-const PLACEHOLDER: &[u8] = b"@@";
+pub(super) const PLACEHOLDER: &[u8] = b"@@";
 /// Each gets a file in `corpus/` and `crashes/`.
 const MOST_LISTED_VARIABLES: usize = 64;
 const LARGEST_STDIN_FILE: u64 = 256 << 20;
@@ -46,6 +48,10 @@ pub struct RunConfig {
     pub stdin: Option<Stdin>,
     /// Symbolic arguments and files. The arguments that no `@@` takes come last.
     pub symbolic: Vec<SymbolicInput>,
+    /// The inputs to start from: see [`Start::seed`] and [`Self::add_seeds`].
+    pub seeds: Vec<Hex>,
+    /// The bytes of the seeds that are symbolic, if not all are.
+    pub seed_ranges: Vec<Range<usize>>,
     /// The values that symbolic bytes may have.
     pub charset: Charset,
     /// Functions that return a value at once.
@@ -62,6 +68,8 @@ pub struct RunConfig {
     pub limits: Limits,
     /// The order in which paths are explored.
     pub search: Strategy,
+    /// Whether to join paths where they meet again.
+    pub merge: bool,
     /// The function models.
     pub models: ModelConfig,
     /// The plugins, besides the default ones.
@@ -143,6 +151,7 @@ impl RunConfig {
     /// Whether no input was chosen, so that standard input is symbolic by default.
     pub fn uses_default_input(&self) -> bool {
         self.stdin.is_none()
+            && self.seeds.is_empty()
             && self.symbolic.is_empty()
             && self.symbolic_env.is_empty()
             && self.sockets.is_empty()
@@ -212,10 +221,15 @@ impl RunConfig {
         };
 
         let mut start = self.with_inputs(program.start().charset(self.charset))?;
+        start = self.seeds.iter().fold(start, |start, seed| start.seed(&seed.0));
+        start = self.seed_ranges.iter().cloned().fold(start, Start::seed_range);
         if let Some(location) = &self.start_at {
             start = start.start_at(locate(location));
         }
         let mut executor = Executor::from_states(start.build_all()?).search(self.search).limits(self.limits);
+        if self.merge {
+            executor = executor.merge();
+        }
         for (location, value) in &self.stubs {
             executor = executor.stub(locate(location), *value)?;
         }
@@ -283,14 +297,14 @@ impl RunConfig {
                 Stdin::Symbolic(size) => start.symbolic_socket(*size),
                 Stdin::Between(min, max) => start.symbolic_socket_between(*min, *max),
                 Stdin::Pattern(pattern) => start.socket_pattern(pattern.bytes()),
-                Stdin::File(path) => start.socket(read_stdin(path).map_err(RunError::reading(path.path()))?),
+                Stdin::File(path) => start.socket(read_input(path.path(), LARGEST_STDIN_FILE, "a peer's input")?),
             };
         }
         Ok(match &self.stdin {
             Some(Stdin::Symbolic(size)) => start.symbolic_stdin(*size),
             Some(Stdin::Between(min, max)) => start.symbolic_stdin_between(*min, *max),
             Some(Stdin::Pattern(pattern)) => start.stdin_pattern(pattern.bytes()),
-            Some(Stdin::File(path)) => start.stdin(read_stdin(path).map_err(RunError::reading(path.path()))?),
+            Some(Stdin::File(path)) => start.stdin(read_input(path.path(), LARGEST_STDIN_FILE, "standard input")?),
             None if self.uses_default_input() => start.symbolic_stdin(DEFAULT_SYMBOLIC_STDIN),
             None => start,
         })
@@ -333,12 +347,14 @@ impl SymbolicInput {
     }
 }
 
-fn read_stdin(path: &Text) -> io::Result<Vec<u8>> {
+/// The content of a file, of which `what` may take `most` bytes.
+pub(super) fn read_input(path: &Path, most: u64, what: &str) -> Result<Vec<u8>, RunError> {
     let mut content = Vec::new();
-    if File::open(path.path())?.take(LARGEST_STDIN_FILE + 1).read_to_end(&mut content)? as u64 > LARGEST_STDIN_FILE {
-        return Err(io::Error::other(format!("standard input is limited to {} MiB", LARGEST_STDIN_FILE >> 20)));
-    }
-    Ok(content)
+    let read = File::open(path).and_then(|file| match file.take(most + 1).read_to_end(&mut content)? as u64 > most {
+        true => Err(io::Error::other(format!("{what} is limited to {} MiB", most >> 20))),
+        false => Ok(content),
+    });
+    read.map_err(RunError::reading(path))
 }
 
 #[cfg(test)]

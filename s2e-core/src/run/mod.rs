@@ -26,6 +26,7 @@ mod ledger;
 mod models;
 mod plugins;
 mod recorder;
+mod seeds;
 mod test;
 mod text;
 mod traces;

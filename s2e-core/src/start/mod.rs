@@ -1,6 +1,7 @@
 //! Makes the first state of a run: the program's input, and where it begins.
 
 mod inside;
+mod seeds;
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -8,6 +9,8 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::rc::Rc;
+
+pub use seeds::MOST_SEEDS;
 
 use crate::error::Error;
 use crate::expr::Term;
@@ -31,8 +34,8 @@ const LONGEST_STRINGS: u64 = 8 << 20;
 #[derive(Clone)]
 enum Source {
     Fixed(Vec<u8>),
-    /// Each `?` is symbolic.
-    Pattern(Vec<u8>),
+    /// Each byte that is not given is symbolic.
+    Pattern(Vec<Option<u8>>),
     Symbolic(usize),
     /// As many symbolic bytes as this text has, which is their example.
     Like(Vec<u8>),
@@ -41,10 +44,15 @@ enum Source {
 }
 
 impl Source {
+    /// Each `?` is symbolic.
+    fn pattern(text: &[u8]) -> Self {
+        Self::Pattern(text.iter().map(|&byte| (byte != b'?').then_some(byte)).collect())
+    }
+
     fn symbolic_bytes(&self) -> usize {
         match self {
             Self::Fixed(_) => 0,
-            Self::Pattern(text) => text.iter().filter(|&&byte| byte == b'?').count(),
+            Self::Pattern(text) => text.iter().filter(|byte| byte.is_none()).count(),
             Self::Symbolic(length) | Self::Between(_, length) => *length,
             Self::Like(text) => text.len(),
         }
@@ -75,6 +83,7 @@ pub struct Start {
     files: Vec<(PathBuf, Source)>,
     peers: Vec<Source>,
     charset: Charset,
+    seeds: seeds::Seeds,
     inside: Option<(Location, inside::Mode)>,
 }
 
@@ -89,6 +98,7 @@ impl Program {
             files: Vec::new(),
             peers: Vec::new(),
             charset: Charset::Any,
+            seeds: seeds::Seeds::default(),
             inside: None,
         }
     }
@@ -107,7 +117,7 @@ impl Start {
 
     /// Appends an argument in which each `?` is a symbolic byte other than zero.
     pub fn arg_pattern(self, pattern: impl AsRef<[u8]>) -> Self {
-        self.push_args(Source::Pattern(pattern.as_ref().into()), 1, 1)
+        self.push_args(Source::pattern(pattern.as_ref()), 1, 1)
     }
 
     /// Appends an argument of 0 to `length` symbolic bytes.
@@ -149,7 +159,7 @@ impl Start {
 
     /// Makes standard input a text in which each `?` is a symbolic byte.
     pub fn stdin_pattern(self, pattern: impl AsRef<[u8]>) -> Self {
-        Self { stdin: Source::Pattern(pattern.as_ref().into()), ..self }
+        Self { stdin: Source::pattern(pattern.as_ref()), ..self }
     }
 
     /// Makes standard input `length` symbolic bytes.
@@ -181,7 +191,7 @@ impl Start {
 
     /// Adds a [peer](Self::socket) that sends a text in which each `?` is a symbolic byte.
     pub fn socket_pattern(self, pattern: impl AsRef<[u8]>) -> Self {
-        self.push_peer(Source::Pattern(pattern.as_ref().into()))
+        self.push_peer(Source::pattern(pattern.as_ref()))
     }
 
     /// Adds a [peer](Self::socket) that sends `length` symbolic bytes.
@@ -218,12 +228,27 @@ impl Start {
     /// Loads the program and gives its first state.
     pub fn build(self) -> Result<State, Error> {
         let only = <[State; 1]>::try_from(self.build_all()?);
-        let several = |_| Error::Input("a varying number of arguments makes several states: use `build_all`".into());
+        let several = |_| {
+            Error::Input(
+                "a varying number of arguments, or seeds of several lengths, make several states: use `build_all`"
+                    .into(),
+            )
+        };
         only.map(|[state]| state).map_err(several)
     }
 
-    /// Loads the program and gives a first state for each number of arguments.
-    pub fn build_all(self) -> Result<Vec<State>, Error> {
+    /// Loads the program and gives a first state for each number of arguments and each length of seed.
+    pub fn build_all(mut self) -> Result<Vec<State>, Error> {
+        let (seeds, mut all) = (std::mem::take(&mut self.seeds), Vec::new());
+        for variant in seeds.variants(self).map_err(Error::Input)? {
+            let mut states = variant.start.build_for_each_number_of_arguments()?;
+            states.iter_mut().for_each(|state| variant.sow(state));
+            all.append(&mut states);
+        }
+        Ok(all)
+    }
+
+    fn build_for_each_number_of_arguments(&self) -> Result<Vec<State>, Error> {
         self.check().map_err(Error::Input)?;
         let mut lists: Vec<Vec<&Source>> = vec![Vec::new()];
         for group in &self.args {
@@ -258,7 +283,9 @@ impl Start {
             let terminator = usize::from(source.is_open());
             symbolic =
                 symbolic.saturating_add(source.symbolic_bytes().saturating_add(terminator).saturating_mul(*most));
-            if matches!(source, Source::Fixed(text) | Source::Pattern(text) if text.contains(&0)) {
+            if matches!(source, Source::Fixed(text) if text.contains(&0))
+                || matches!(source, Source::Pattern(text) if text.contains(&Some(0)))
+            {
                 return Err("an argument cannot hold a zero byte".into());
             }
         }
@@ -318,6 +345,7 @@ impl Start {
             input.open_args.insert(0, maker.open(&mut machine, start, &mut input.args[position]));
             move_before_fence(&mut machine, position + 1, &input.args[position])?;
         }
+        input.example = maker.path.model().clone();
         let mut state =
             State { path: maker.path, variables: maker.count, input: Rc::new(input), ..State::new(machine) };
         if let Some((location, mode)) = &self.inside {
@@ -362,7 +390,7 @@ impl ByteMaker {
             Source::Fixed(bytes) => bytes.clone().into(),
             Source::Pattern(text) => {
                 let byte =
-                    |&byte: &u8| if byte == b'?' { self.restricted(is_argument) } else { u64::from(byte).into() };
+                    |byte: &Option<u8>| byte.map_or_else(|| self.restricted(is_argument), |it| u64::from(it).into());
                 text.iter().map(byte).collect()
             }
             Source::Like(text) => {

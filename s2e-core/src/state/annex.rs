@@ -4,7 +4,7 @@ use std::any::Any;
 use std::rc::Rc;
 
 use super::State;
-use crate::expr::Term;
+use crate::expr::{Model, Term};
 use crate::memory::Bytes;
 
 /// What a plugin keeps for each state. It starts as its default, is cloned at forks, and is dropped with its state.
@@ -90,6 +90,12 @@ pub(crate) struct Annex {
     pub is_atomic: bool,
     /// The path did something that a real CPU cannot.
     pub is_unreplayable: bool,
+    /// Its descendants are to be joined where they end the group.
+    pub is_in_merge_group: bool,
+    /// Its model when its last merge region began.
+    pub anchor: Option<Model>,
+    /// The seeds that have come its way, besides the one that it may follow.
+    pub seeds: Vec<Model>,
 }
 
 impl State {
@@ -122,6 +128,17 @@ impl State {
         let mut named: Vec<_> = self.annex.iter().flat_map(|annex| &annex.named).collect();
         named.reverse();
         named
+    }
+
+    /// Whether the two agree in all that a join cannot make depend on the input.
+    pub(super) fn has_annex_of(&self, other: &Self) -> bool {
+        let (Some(mine), Some(theirs)) = (&self.annex, &other.annex) else { return false };
+        let switches = |it: &Annex| [it.follows_example, it.is_atomic, it.is_unreplayable, it.is_in_merge_group];
+        let is_same =
+            |(a, b): (&Named, &Named)| std::ptr::eq(a, b) || a.name == b.name && a.bytes.iter().eq(b.bytes.iter());
+        switches(mine) == switches(theirs)
+            && mine.named.len() == theirs.named.len()
+            && mine.named.iter().zip(&theirs.named).all(is_same)
     }
 
     /// The plugins' part of joining `other` into this state: see [`StateData::merge`]. If a plugin refuses, this

@@ -61,6 +61,8 @@ pub(crate) struct Input {
     pub env: Vec<(Vec<u8>, Bytes)>,
     pub peers: Vec<Chunk>,
     pub open_args: Vec<OpenArgument>,
+    /// The input of the first state, unless that is a seed.
+    pub example: Model,
     /// The symbolic parts, with their names. It is filled on first need.
     pub symbolic: OnceCell<Vec<(String, Bytes)>>,
 }

@@ -31,20 +31,32 @@ pub(super) struct Lifter {
     pub exit: Option<Exit>,
 }
 
+impl Lifter {
+    fn new(address: u64, instruction: Instruction, entry_flags: u16, bitness: Bitness) -> Self {
+        let mut ir = Builder::new(entry_flags);
+        ir.begin_instruction(address);
+        Self { ir, bitness, instruction, operand_address: None, exit: None }
+    }
+
+    fn cut_at(self, end: u64) -> Block {
+        Block { is_cut: true, ..self.ir.finish(Exit::Jump(Destination::Direct(end), JumpKind::Plain), end) }
+    }
+}
+
+/// A block at `address` that stays there, and turns lazy flags of one kind into the flags themselves.
+pub(crate) fn spell_out_flags(kind: u16, address: u64, bitness: Bitness) -> Block {
+    let mut lifter = Lifter::new(address, Instruction::default(), kind, bitness);
+    lifter.update_flags(&[]);
+    lifter.cut_at(address)
+}
+
 /// Lifts the block at `address`, where `code` is what can be executed from there on.
 ///
 /// An instruction that cannot run, because it is cut short, unsupported or always traps, is a block of its own with no
 /// effects. If it is cut short, the block ends where `code` does.
 pub(crate) fn lift(code: &[u8], address: u64, options: &LiftOptions) -> Block {
     let mut decoder = Decoder::with_ip(options.bitness.bits(), code, address, DecoderOptions::NONE);
-    let mut lifter = Lifter {
-        ir: Builder::new(options.entry_flags),
-        bitness: options.bitness,
-        instruction: decoder.decode(),
-        operand_address: None,
-        exit: None,
-    };
-    lifter.ir.begin_instruction(address);
+    let mut lifter = Lifter::new(address, decoder.decode(), options.entry_flags, options.bitness);
     let Some(mut meaning) = meaning_of(&lifter.instruction) else {
         return match decoder.last_error() {
             DecoderError::NoMoreBytes => lifter.ir.finish(Exit::Truncated, address.wrapping_add(code.len() as u64)),
@@ -60,7 +72,7 @@ pub(crate) fn lift(code: &[u8], address: u64, options: &LiftOptions) -> Block {
         decoder.decode_out(&mut lifter.instruction);
         match meaning_of(&lifter.instruction) {
             Some(next) if !lifter.ir.is_full() && !(options.ends_before)(end) => meaning = next,
-            _ => return lifter.ir.finish(Exit::Jump(Destination::Direct(end), JumpKind::Plain), end),
+            _ => return lifter.cut_at(end),
         }
         lifter.operand_address = None;
         lifter.ir.begin_instruction(end);

@@ -12,6 +12,7 @@ mod cpuid;
 mod decimal;
 mod flags;
 mod float_state;
+pub(crate) mod flow;
 mod lifter;
 mod operands;
 #[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
@@ -27,7 +28,7 @@ mod transfer;
 mod vector;
 mod x87;
 
-pub(crate) use lifter::{LiftOptions, lift};
+pub(crate) use lifter::{LiftOptions, lift, spell_out_flags};
 
 pub use crate::registers::Bitness;
 use crate::registers::Registers;

@@ -86,3 +86,8 @@ pub(crate) const fn st(number: usize) -> [Slot; 2] {
     assert!(number < 8, "there are 8 x87 registers");
     [Slot(96 + 2 * number as u8), Slot(97 + 2 * number as u8)]
 }
+
+/// The slots that must be equal in two states that are joined, because they steer the CPU or the engine.
+pub(crate) fn fixed_in_a_merge() -> impl Iterator<Item = Slot> {
+    (FS_BASE.0..xmm(0)[0].0).map(Slot).filter(|slot| ![MXCSR_FLAGS, MXCSR_OTHER_FLAGS].contains(slot)).chain([RSP])
+}

@@ -1,11 +1,13 @@
 //! S2E's guest instruction: `0F 3F 00 op sub 00 00 00 00 00`, with its operands in registers.
 
 mod files;
+mod groups;
 mod operands;
 mod print;
 mod symbolic;
 
 pub use files::HostFiles;
+pub use groups::MergeGroups;
 use operands::{Done, Refusal, address, buffer, fixed_text_at, int, string, warned};
 use s2e_core::plugin::{Delivery, Events, Host, Level, Plugin, PluginResult, Setup, View};
 use s2e_core::run::{RunConfig, SYM_ARGS};

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::ParseIntError;
+use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -35,6 +37,9 @@ pub struct RunOptions {
     /// dfs, bfs, random-path or coverage
     #[arg(long, value_name = "ORDER", default_value_t)]
     search: Strategy,
+    /// Join paths where they meet again
+    #[arg(long)]
+    merge: bool,
     #[arg(long, hide = true)]
     nographic: bool,
     #[command(flatten)]
@@ -95,6 +100,12 @@ struct InputOptions {
     /// Add a peer that sends fixed text in which each ? is a symbolic byte
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     sym_socket_pattern: Vec<OsString>,
+    /// Start from this input, or each one in a folder, and explore outward. It is standard input, or the file for @@
+    #[arg(long, value_name = "FILE")]
+    seed: Vec<PathBuf>,
+    /// Make only these bytes of each seed symbolic. They count from 0, and END is not among them
+    #[arg(long, value_name = "START..END", requires = "seed", value_parser = byte_range)]
+    seed_range: Vec<Range<usize>>,
     /// Take /usr, /lib, /etc and the other system folders from DIR, for a program from another machine
     #[arg(long, value_name = "DIR", value_parser = not_empty())]
     sysroot: Option<OsString>,
@@ -165,7 +176,7 @@ impl RunOptions {
         let avoid = goals.avoid.into_iter().map(Goal::Reach);
         // S2E's scripts set it before the command, as they would for the program itself.
         let sym_args = std::env::var_os(SYM_ARGS).map(|positions| (SYM_ARGS.to_owned(), Text(positions)));
-        Ok(RunConfig {
+        let mut config = RunConfig {
             program: command.next().unwrap_or_default(),
             args: command.collect(),
             stdin: input.standard_input(),
@@ -174,6 +185,8 @@ impl RunOptions {
             symbolic_env: input.sym_env.into_iter().collect(),
             sysroot: input.sysroot.map(Text),
             env: sym_args.into_iter().chain(input.env).collect(),
+            seeds: Vec::new(),
+            seed_ranges: input.seed_range,
             charset: input.charset,
             stubs: goals.stub,
             start_at: goals.start_at,
@@ -189,12 +202,15 @@ impl RunOptions {
             },
             models: self.models.into_config(),
             search: self.search,
+            merge: self.merge,
             plugins: self.plugins.plugin,
             trace: self.plugins.trace || self.workers.s2e_max_processes.is_some(),
             workers: self.workers.count(),
             no_checkpoints: self.workers.no_checkpoints,
             output_dir: self.output_dir.map(Text),
-        })
+        };
+        input.seed.iter().try_for_each(|path| config.add_seeds(path))?;
+        Ok(config)
     }
 }
 
@@ -252,6 +268,12 @@ fn symbolic_bytes(text: &str) -> Result<Stdin> {
 fn lengths(text: &str) -> Result<(usize, usize)> {
     let (min, max) = text.split_once("..").unwrap_or((text, text));
     Ok((min.parse()?, max.parse()?))
+}
+
+fn byte_range(text: &str) -> Result<Range<usize>> {
+    let (start, end) = text.split_once("..").ok_or("expected START..END")?;
+    let offset = |text: &str| text.strip_prefix("0x").map_or_else(|| text.parse(), |it| usize::from_str_radix(it, 16));
+    Ok(offset(start)?..if end.is_empty() { usize::MAX } else { offset(end)? })
 }
 
 fn symbolic_variable(text: &str) -> Result<(String, usize)> {

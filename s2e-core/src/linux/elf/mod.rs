@@ -232,6 +232,10 @@ impl Image {
         self.unwinder.get_or_init(|| Unwinder::read(self)).rule(address)
     }
 
+    pub fn function_around(&self, address: u64) -> Option<Range<u64>> {
+        self.unwinder.get_or_init(|| Unwinder::read(self)).function_around(address)
+    }
+
     /// The address and the content of a section, decompressed if need be.
     fn section(&self, name: &str) -> Option<(u64, std::borrow::Cow<'_, [u8]>)> {
         match self.bitness {

@@ -19,7 +19,7 @@ pub(in crate::linux) struct Symbol {
     pub name: Box<str>,
     version: Option<Box<str>>,
     pub address: u64,
-    size: u64,
+    pub size: u64,
     pub is_code: bool,
     pub is_local: bool,
     /// It is the address of a function that chooses the implementation.

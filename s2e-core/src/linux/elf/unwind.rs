@@ -64,12 +64,16 @@ impl Table {
         index
     }
 
+    fn entry(&self, address: u64) -> Option<&(Range<u64>, usize)> {
+        let before = self.entries.partition_point(|(code, _)| code.start <= address);
+        self.entries[..before].last().filter(|(code, _)| code.contains(&address))
+    }
+
     fn rule<'a, S: UnwindSection<Reader<'a>>>(&self, section: &S, address: u64, bitness: Bitness) -> Option<Rule>
     where
         S::Offset: UnwindOffset<usize>,
     {
-        let before = self.entries.partition_point(|(code, _)| code.start <= address);
-        let (_, offset) = self.entries[..before].last().filter(|(code, _)| code.contains(&address))?;
+        let (_, offset) = self.entry(address)?;
         let function = section.fde_from_offset(&self.bases, (*offset).into(), S::cie_from_offset).ok()?;
         let mut context = UnwindContext::new();
         let row = function.unwind_info_for_address(section, &self.bases, &mut context, address).ok()?;
@@ -141,6 +145,10 @@ impl Unwinder {
         });
         let (exceptions, debugging) = (exceptions.unwrap_or_default(), debugging.unwrap_or_default());
         Self { exceptions, debugging, bitness: image.bitness, known: RefCell::default() }
+    }
+
+    pub fn function_around(&self, address: u64) -> Option<Range<u64>> {
+        self.exceptions.entry(address).or_else(|| self.debugging.entry(address)).map(|(code, _)| code.clone())
     }
 
     pub fn rule(&self, address: u64) -> Option<Rule> {

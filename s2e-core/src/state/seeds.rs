@@ -1,0 +1,39 @@
+//! A state that several seeds share follows one of them, and hands the others to the side of a fork that they take.
+
+use super::State;
+use crate::expr::Model;
+use crate::path::{Fork, OtherSide};
+
+impl State {
+    /// Takes out the seeds that leave at `fork`. One of them becomes the input of that side.
+    #[inline]
+    pub(crate) fn part_seeds(&mut self, fork: &mut Fork) -> Option<Vec<Model>> {
+        if !self.annex_says(|annex| !annex.seeds.is_empty()) {
+            return None;
+        }
+        let question = fork.question();
+        let leaves = |seed: &mut Model| (seed.eval(&question) != 0) != fork.side;
+        let mut leaving: Vec<_> = self.annex_mut().seeds.extract_if(.., leaves).collect();
+        if !leaving.is_empty() && !matches!(fork.other, OtherSide::Ignored) {
+            // The path may have assumed something that a seed does not meet.
+            let conditions = self.constraints().conditions();
+            let fits = leaving.iter().position(|seed| !seed.eval_all(&conditions).contains(&0));
+            if let Some(seed) = leaving.drain(..fits.map_or(leaving.len(), |fits| fits + 1)).next_back()
+                && fits.is_some()
+            {
+                (fork.other, fork.is_seeded) = (OtherSide::Possible(seed), true);
+            }
+        }
+        Some(leaving)
+    }
+
+    /// A copy for the other side of a fork, with the seeds that go there.
+    #[inline]
+    pub(crate) fn sibling(&self, seeds: Option<Vec<Model>>) -> Box<Self> {
+        let mut sibling = Box::new(self.clone());
+        if let Some(seeds) = seeds {
+            sibling.annex_mut().seeds = seeds;
+        }
+        sibling
+    }
+}
