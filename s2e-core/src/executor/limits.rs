@@ -11,6 +11,7 @@ use crate::memory::PAGE_SIZE;
 
 /// When a run or a path is cut short. Whatever is cut makes the run incomplete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Limits {
     /// The time of the whole run, from its first step.
     pub timeout: Option<Duration>,
@@ -40,6 +41,15 @@ impl Limits {
 
 /// Often enough that a guest which fills memory at full speed gains only a few MiB in between.
 const POLL_INTERVAL: Duration = Duration::from_millis(2);
+/// Far from the limit the memory is looked at this rarely, since each look takes a core from some worker.
+const LONGEST_POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// More than one thread can fill.
+const BYTES_PER_MILLISECOND: u64 = 32 << 20;
+
+/// How long one thread can be left alone, if `room` bytes are free.
+pub(crate) fn time_to_fill(room: u64) -> Duration {
+    Duration::from_millis(room / BYTES_PER_MILLISECOND).clamp(POLL_INTERVAL, LONGEST_POLL_INTERVAL)
+}
 
 /// Says that a run must end, and why.
 #[derive(Default)]
@@ -75,13 +85,15 @@ fn patrol(alarm: &Weak<Alarm>, deadline: Option<Instant>, most_mib: Option<u64>)
     std::thread::sleep(POLL_INTERVAL);
     let most_bytes = most_bytes(most_mib);
     while let Some(alarm) = alarm.upgrade().filter(|alarm| alarm.reason().is_none()) {
-        if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        let time = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let room = most_bytes.zip(resident_memory()).map_or(Some(u64::MAX), |(most, used)| most.checked_sub(used));
+        if time.is_zero() {
             alarm.raise(StopReason::Timeout);
-        } else if uses_more_than(most_bytes) {
+        } else if room.is_none() {
             alarm.raise(StopReason::MemoryLimit);
         }
         drop(alarm);
-        std::thread::sleep(POLL_INTERVAL);
+        std::thread::sleep(time_to_fill(room.unwrap_or(0)).min(time));
     }
 }
 
@@ -100,8 +112,9 @@ fn number_in(file: &str, position: usize) -> Option<u64> {
 
 /// The resident memory of a process, without the files that it may share with others.
 pub(crate) fn private_memory(process: u32) -> Option<u64> {
-    let file = format!("/proc/{process}/statm");
-    Some(number_in(&file, 1)?.saturating_sub(number_in(&file, 2)?) * PAGE_SIZE)
+    let text = std::fs::read_to_string(format!("/proc/{process}/statm")).ok()?;
+    let mut pages = text.split_whitespace().skip(1).map_while(|word| word.parse::<u64>().ok());
+    Some(pages.next()?.saturating_sub(pages.next()?) * PAGE_SIZE)
 }
 
 pub(crate) fn resident_memory() -> Option<u64> {
