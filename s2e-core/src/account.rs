@@ -24,6 +24,7 @@ pub struct Shortfall {
 
 /// How much a run has done so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Statistics {
     /// The paths that were handed out.
     pub paths: u64,

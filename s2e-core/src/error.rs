@@ -31,6 +31,9 @@ pub enum Error {
     /// A plugin could not be made or set up, or has ended the run.
     #[error(transparent)]
     Plugin(#[from] PluginFailure),
+    /// A file that is too large to be copied was written on the host while the program had it mapped.
+    #[error("{} has changed during the run", .0.display())]
+    Changed(std::path::PathBuf),
     /// The thread that enforces the limits could not be started.
     #[error("cannot start a thread: {0}")]
     Thread(std::io::Error),

@@ -47,6 +47,10 @@ impl Plugin for ForkLimiter {
         *self.forks.entry(fork.address).or_default() += u64::from(fork.other.is_some());
     }
 
+    fn can_share(&self) -> bool {
+        false
+    }
+
     fn summary(&self) -> Option<Json> {
         Some(json!({ "vetoes": self.vetoes }))
     }

@@ -65,6 +65,10 @@ impl Plugin for Stats {
         self.write_row(statistics, |(_, value)| value.to_string())
     }
 
+    fn can_share(&self) -> bool {
+        false
+    }
+
     fn finish(&mut self, statistics: &Statistics) -> PluginResult<()> {
         self.on_timer(statistics)
     }

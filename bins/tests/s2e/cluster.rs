@@ -1,8 +1,10 @@
-//! Runs on a Temporal server of the test's own. They need `temporal` in `PATH`.
+//! Runs on a Temporal server of the test's own. They need `temporal`, `haproxy` and `openssl` in `PATH`.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command};
+
+use s2e_examples::compile_text;
 
 use crate::support::{Ran, Shell, wait_until};
 use crate::workers::{Workload, advance, fork_profile, quietly};
@@ -22,6 +24,10 @@ impl Drop for Daemon {
     }
 }
 
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 struct Server {
     address: String,
     home: Shell,
@@ -30,7 +36,7 @@ struct Server {
 
 impl Server {
     fn start() -> Self {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_port();
         let (home, address) = (Shell::new(), format!("127.0.0.1:{port}"));
         let mut command = Command::new("temporal");
         command.args(format!("server start-dev --headless --ip 127.0.0.1 --port {port}").split(' '));
@@ -93,16 +99,106 @@ fn machines_come_and_are_killed_at_any_time_and_so_is_the_run() {
 }
 
 #[test]
-fn a_machine_with_another_program_leaves_the_work_to_others() {
-    let (server, shell, workload) = (Server::start(), Shell::new(), Workload::new("branches", 8));
-    let run = workload.spawn(&shell, &server.option("all"));
-    wait_until(|| fs::read_dir(shell.path("s2e-out-0/checkpoint")).is_ok());
-    let original = fs::read(&workload.program).unwrap();
-    fs::write(&workload.program, [&original[..], &[0]].concat()).unwrap();
-    server.home.s2e(&format!("worker {}", server.option("all"))).exits(2).says("branches has changed");
+fn a_machine_gets_what_it_lacks_from_the_shared_folder() {
+    let (server, shell) = (Server::start(), Shell::new());
+    let library = |value| compile_text("cc -shared -fPIC", &format!("int f() {{ return {value}; }}")).unwrap();
+    let install = |file: s2e_examples::Compiled, name| fs::copy(file.path(), shell.path(name)).unwrap();
+    for folder in ["own/bin", "own/lib", "other/lib"] {
+        fs::create_dir_all(shell.path(folder)).unwrap();
+    }
+    install(library(1), "own/lib/libf.so.1");
+    std::os::unix::fs::symlink("libf.so.1", shell.path("own/lib/libf.so")).unwrap();
+    fs::write(shell.path("own/late"), [2]).unwrap();
+    install(library(7), "other/lib/libf.so");
+    fs::write(shell.path("other/extra"), "").unwrap();
+    let source = r#"#include <fcntl.h>
+        #include <unistd.h>
+        int f(); int main() { char c; read(0, &c, 1);
+            if (c == 'a') return f();
+            if (c == 'b') return read(open("own/late", 0), &c, 1), c;
+            return open("own/extra", 0) < 0 ? 3 : 8; }"#;
+    install(
+        compile_text(&format!("cc {}", shell.path("own/lib/libf.so").display()), source).unwrap(),
+        "own/bin/program",
+    );
 
-    fs::write(&workload.program, original).unwrap();
-    let _worker = server.worker("all", 1);
-    Ran(run.wait_with_output().unwrap()).exits(0);
+    // It has no program, another library, no data file, and a file that the run's machine has not.
+    let script = format!(r#"mount --bind other own; exec "$S2E" worker -j 1 {}"#, server.option("all"));
+    let _worker = Daemon::start(&mut shell.with_mounts(&script));
+    shell.run(&format!("--sym-stdin 1 {}", server.option("all")), "own/bin/program").exits(0);
+    shell.assert_proved(&["1", "2", "3"]);
+    assert_eq!(shell.summary()["workers"]["died"], 0);
+}
+
+/// Stands before a server as a hosted one does: it wants TLS, a client's certificate and an API key.
+struct Gate {
+    home: Shell,
+    port: u16,
+}
+
+impl Gate {
+    fn new(server: &Server) -> Self {
+        let (home, port) = (Shell::new(), free_port());
+        let request = "req -x509 -nodes -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256";
+        let signed = "-CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=IP:127.0.0.1";
+        for (name, more) in [("ca", ""), ("stranger", ""), ("server", signed), ("client", signed)] {
+            let arguments = format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.pem {more}");
+            Ran::of(Command::new("openssl").args(arguments.split_whitespace()).current_dir(home.path(""))).exits(0);
+        }
+        fs::write(home.path("both.pem"), home.read("server.pem") + &home.read("server.key")).unwrap();
+        let settings = format!(
+            r#"global
+                maxconn 64
+            listen gate
+                mode http
+                timeout connect 1m
+                timeout client 5m
+                timeout server 5m
+                bind 127.0.0.1:{port} ssl crt both.pem ca-file ca.pem verify required alpn h2
+                http-request deny deny_status 401 unless {{ req.hdr(authorization) -m str "Bearer secret" }}
+                server temporal {} proto h2
+"#,
+            server.address
+        );
+        fs::write(home.path("settings"), settings).unwrap();
+        Self { home, port }
+    }
+
+    fn open(&self) -> Daemon {
+        let daemon = Daemon::start(Command::new("haproxy").args(["-f", "settings"]).current_dir(self.home.path("")));
+        wait_until(|| TcpStream::connect(("127.0.0.1", self.port)).is_ok());
+        daemon
+    }
+
+    /// `s2e` with all that it takes to get through.
+    fn command(&self, shell: &Shell, arguments: &str) -> Command {
+        let mut command = shell.command(&format!("{arguments} --cluster 127.0.0.1:{}", self.port));
+        let files = [("SERVER_CA_CERT", "ca.pem"), ("CLIENT_CERT", "client.pem"), ("CLIENT_KEY", "client.key")];
+        command.envs(files.map(|(role, file)| (format!("TEMPORAL_TLS_{role}_PATH"), self.home.path(file))));
+        command.env("TEMPORAL_API_KEY", "secret");
+        command
+    }
+}
+
+#[test]
+fn a_run_with_tls_and_a_key_waits_out_an_outage_and_blames_no_work() {
+    let (server, shell, workload) = (Server::start(), Shell::new(), Workload::new("branches", 8));
+    let gate = Gate::new(&server);
+    let open = gate.open();
+    shell.run(&format!("--max-paths 1 {}", workload.input), &workload.program).exits(0);
+    let resume = || gate.command(&shell, "resume s2e-last --timeout 300");
+    let stranger = gate.home.path("stranger.pem");
+    Ran::of(resume().env("TEMPORAL_TLS_SERVER_CA_CERT_PATH", stranger)).exits(2).says("certificate");
+    Ran::of(resume().env("TEMPORAL_API_KEY", "wrong")).exits(2).says("401");
+    Ran::of(resume().env("TEMPORAL_NAMESPACE", "nowhere")).exits(2).says("Temporal refuses");
+
+    let mut run = Daemon::start(resume().stderr(File::create(shell.path("log")).unwrap()));
+    wait_until(|| shell.read("log").contains("The work goes to"));
+    drop(open);
+    wait_until(|| shell.read("log").contains("Temporal is out of reach"));
+    let _open = gate.open();
+    let _worker = Daemon::start(&mut gate.command(&server.home, "worker -j 2"));
+    assert!(run.0.wait().unwrap().success(), "{}", shell.read("log"));
     workload.assert_each_once(&shell, 1 << 8);
+    assert_eq!(shell.summary()["workers"]["died"], 0);
 }

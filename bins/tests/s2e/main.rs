@@ -3,6 +3,7 @@
 mod bad_input;
 #[cfg(feature = "temporal")]
 mod cluster;
+mod disk;
 mod dylibs;
 mod environment;
 mod events;

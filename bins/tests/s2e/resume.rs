@@ -68,7 +68,7 @@ fn a_change_or_damage_is_refused_and_nothing_is_touched() {
         (library.path(), append, &format!("{} has changed", library.path().display())),
         (&state, |bytes| *bytes.last_mut().unwrap() ^= 1, "it is damaged"),
         (&state, |bytes| bytes.truncate(5), "it is damaged"),
-        (&state, |bytes| bytes[8] = 99, "it has format 99"),
+        (&state, |bytes| bytes[8] = 99, "it is damaged"),
         (&tests, |bytes| bytes.truncate(5), "shorter than the checkpoint says"),
     ];
     for (file, change, message) in cases {
@@ -83,6 +83,45 @@ fn a_change_or_damage_is_refused_and_nothing_is_touched() {
     }
     shell.s2e("resume s2e-last").exits(0);
     shell.assert_proved(&["1", "2"]);
+}
+
+#[test]
+fn another_version_keeps_the_finished_tests_and_starts_again() {
+    let (shell, workload) = (Shell::new(), Workload::new("branches", 6));
+    shell.run(&format!("--trace --max-paths 20 {}", workload.input), &workload.program).exits(0);
+    let (tests, version) = (shell.read("s2e-last/tests.jsonl"), format!("{:?}", env!("CARGO_PKG_VERSION")));
+    fs::write(shell.path("s2e-last/run.json"), shell.read("s2e-last/run.json").replace(&version, r#""0.0.1""#))
+        .unwrap();
+    shell.s2e("resume s2e-last --max-paths 5").exits(0).says("kept in s2e-out-0/earlier-1");
+    shell.s2e("resume s2e-last").exits(0);
+    workload.assert_each_once(&shell, 64);
+    assert_eq!(crate::workers::forks_in(&crate::workers::fork_profile(&shell)), 63);
+    assert!(shell.read("s2e-last/earlier-1/tests.jsonl") == tests && !shell.path("s2e-last/earlier-2").exists());
+    shell.s2e("replay s2e-last/earlier-1").exits(0).says("20 of 20");
+}
+
+#[test]
+fn a_killed_run_without_checkpoints_keeps_its_tests() {
+    let (shell, program) = (Shell::new(), reading("if (in[0] == 'x') return 1; for (;;);"));
+    let mut run = quietly(&mut shell.run_command("-j 1 --no-checkpoints", &program));
+    wait_until(|| bytes_of_tests(&shell) > 0);
+    run.kill().and_then(|()| run.wait()).unwrap();
+    shell.s2e("resume s2e-last --timeout 0.000001").exits(0).says("starts again");
+    shell.s2e("show s2e-last/earlier-1 0").exits(0).says("exit 1");
+}
+
+/// A release that changes the layout adds a folder there, and never edits one.
+#[test]
+fn the_folders_of_all_releases_still_open() {
+    let stored = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/stored")).unwrap();
+    let folders = Vec::from_iter(stored.map(|folder| folder.unwrap().path()));
+    assert!(!folders.is_empty());
+    for folder in folders {
+        let results = s2e_core::run::Results::open(&folder).unwrap();
+        assert_eq!(results.tests().unwrap().map(Result::unwrap).count() as u64, results.summary().unwrap().paths);
+        Ran::of(Shell::new().command("show").arg(&folder)).exits(0).says("SIGSEGV");
+        Ran::of(Shell::new().command("show").arg(&folder).arg("0")).exits(0);
+    }
 }
 
 #[test]

@@ -46,6 +46,14 @@ impl Shell {
         command
     }
 
+    /// A shell script, in which `$S2E` is the command, with mounts of its own.
+    pub fn with_mounts(&self, script: &str) -> Command {
+        let mut command = Command::new("unshare");
+        command.args(["--map-root-user", "--mount", "sh", "-ec", script]).env("S2E", env!("CARGO_BIN_EXE_s2e"));
+        command.current_dir(&self.0).stdin(Stdio::null());
+        command
+    }
+
     pub fn s2e(&self, arguments: &str) -> Ran {
         Ran::of(&mut self.command(arguments))
     }

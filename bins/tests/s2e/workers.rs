@@ -134,7 +134,7 @@ fn a_short_run_starts_no_workers() {
 #[test]
 fn killed_workers_are_replaced_and_their_traces_count_each_fork_once() {
     let (shell, workload, mut random) = (Shell::new(), Workload::new("branches", 18), fastrand::Rng::with_seed(1));
-    let mut run = workload.spawn(&shell, "-s2e-max-processes 3 -nographic");
+    let mut run = workload.spawn(&shell, "-s2e-max-processes 3 -nographic --plugin coverage");
     for _ in 0..8 {
         if advance(&shell, &mut run, &mut random)
             && let Some(worker) = random.choice(workers_of(&run))
@@ -145,6 +145,7 @@ fn killed_workers_are_replaced_and_their_traces_count_each_fork_once() {
     Ran(run.wait_with_output().unwrap()).exits(0).says("died, and others took over");
     workload.assert_each_once(&shell, 1 << 18);
     assert_eq!(forks_in(&fork_profile(&shell)), (1 << 18) - 1);
+    assert!(shell.summary()["plugins"]["coverage"]["blocks"]["branches"].as_u64() > Some(0));
 }
 
 #[test]
@@ -166,19 +167,39 @@ fn numbered_traces_add_up_to_that_of_one_worker() {
 }
 
 #[test]
-fn each_worker_has_its_own_plugins() {
+fn the_plugins_of_all_workers_give_the_results_of_one() {
     let program = program(
-        "unsigned char in[10]; void leaf() {} int main() { read(0, in, 10);
-            for (int i = 0; i < 10; i++) if (in[i] > 99) leaf(); }",
+        "unsigned char in[9]; void leaf() {} int main() { int n = 0; read(0, in, 9);
+            for (int i = 0; i < 9; i++) if (in[i] > 99) leaf(), n++;
+            if (n == 0)
+                return 1;
+            if (n == 9)
+                return 2; }",
     );
-    let shell = Shell::new();
-    shell.run("--sym-stdin 10 --max-paths 1 --plugin coverage --plugin function-monitor", &program).exits(0);
-    shell.s2e("resume s2e-last -j 3").exits(0);
-    shell.assert_proved(&["0"]);
-    let sections = shell.summary()["plugins"]["function-monitor"].as_array().unwrap().clone();
-    assert_eq!(sections.iter().filter_map(|it| it["leaf"]["calls"].as_u64()).sum::<u64>(), (1 << 10) - 1);
-    for number in 1..=4 {
-        assert!(shell.path(&format!("s2e-last/{number}/coverage.info")).exists(), "{number}");
+    let (options, [alone, shared]) =
+        ("--sym-stdin 9 --plugin coverage --plugin function-monitor", [(); 2].map(|()| Shell::new()));
+    alone.run(&format!("-j 1 {options}"), &program).exits(0);
+    shared.run(&format!("--max-paths 1 {options}"), &program).exits(0);
+    shared.s2e("resume s2e-last -j 1 --max-paths 200").exits(0);
+    shared.s2e("resume s2e-last -j 3").exits(0);
+    shared.assert_proved(&["0", "1", "2"]);
+    assert_eq!(shared.summary()["plugins"], alone.summary()["plugins"]);
+    assert_eq!(shared.list("s2e-last"), alone.list("s2e-last"));
+    for file in ["s2e-last/coverage.info", "s2e-last/tbcoverage-0.json"] {
+        assert_eq!(shared.read(file), alone.read(file));
+    }
+    assert_eq!(shared.read("s2e-last/debug.txt").lines().count(), alone.read("s2e-last/debug.txt").lines().count());
+}
+
+#[test]
+fn only_a_plugin_that_needs_all_paths_keeps_a_run_to_one_worker() {
+    let (has_cores, program) =
+        (std::thread::available_parallelism().unwrap().get() > 1, reading("if (in[0]) return 1;"));
+    for (plugin, is_shared) in [("coverage", has_cores), ("fork-limiter", false)] {
+        let shell = Shell::new();
+        shell.run(&format!("--plugin {plugin} --max-paths 1"), &program).exits(0);
+        shell.s2e("resume s2e-last").exits(0);
+        assert_eq!(shell.summary()["workers"]["started"] != 0, is_shared, "{plugin}");
     }
 }
 

@@ -162,10 +162,7 @@ impl Dispatcher {
     pub fn finish(&mut self, statistics: &Statistics) -> BTreeMap<String, Json> {
         self.flush_messages();
         let roster = &self.services.roster;
-        let section = |number| {
-            roster.attempt(number, |plugin| plugin.finish(statistics));
-            Some((roster.name(number).to_owned(), roster.with(number, |plugin| plugin.summary())??))
-        };
-        (0..roster.len()).filter_map(section).collect()
+        (0..roster.len()).for_each(|number| roster.attempt(number, |plugin| plugin.finish(statistics)));
+        roster.summaries()
     }
 }

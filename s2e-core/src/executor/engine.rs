@@ -18,6 +18,7 @@ use crate::account::{Shortfall, Statistics};
 use crate::ending::{Ending, Outcome, StopReason};
 use crate::error::Error;
 use crate::explore::{Child, Outward, Searcher, Steered, Strategy, System};
+use crate::linux::file_bytes;
 use crate::path::{Fork, Interrupt, OtherSide};
 use crate::plugin::{self, Events, Json};
 use crate::state::State;
@@ -99,6 +100,11 @@ impl System for Engine {
         if self.plugins.services.roster.has_failed() {
             self.alarm.raise(StopReason::PluginFailed);
         }
+        if file_bytes::was_truncated() {
+            children.clear();
+            self.failure = file_bytes::changed_mapping().map(Error::Changed);
+            self.alarm.raise(StopReason::Interrupted);
+        }
     }
 
     #[inline]
@@ -167,7 +173,7 @@ impl Engine {
             return Ok(());
         }
         self.abandon();
-        self.failure.take().map_or(Ok(()), Err)?;
+        self.failure.take().or_else(|| file_bytes::changed_mapping().map(Error::Changed)).map_or(Ok(()), Err)?;
         self.summaries = Some(self.plugins.finish(&self.statistics()));
         let Some(failure) = self.plugins.services.roster.failure().cloned() else { return Ok(()) };
         self.plugins.services.shortfalls.note(StopReason::PluginFailed, None, Some(&failure.to_string()));

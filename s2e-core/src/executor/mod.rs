@@ -23,7 +23,7 @@ pub use engine::Engine;
 pub use finished::FinishedPath;
 pub use goals::Goal;
 pub use limits::Limits;
-pub(crate) use limits::{Alarm, most_bytes, private_memory, resident_memory};
+pub(crate) use limits::{Alarm, most_bytes, private_memory, resident_memory, time_to_fill};
 pub(crate) use runner::{Runner, Stop};
 
 use crate::account::{Shortfall, Statistics};

@@ -14,6 +14,11 @@ impl Executor {
         &self.roots
     }
 
+    /// Whether each plugin is [content](crate::Plugin::can_share) with a part of the paths.
+    pub(crate) fn can_share(&self) -> bool {
+        self.plugins.iter().all(|plugin| plugin.can_share())
+    }
+
     /// For an executor that only continues the work of others: the plugins do not hear of the first states again.
     pub(crate) fn with_known_roots(mut self) -> Self {
         self.roots.iter_mut().for_each(|root| root.set_id(0));
@@ -80,5 +85,9 @@ impl Engine {
         self.plugins.flush_messages();
         let roster = &self.plugins.services.roster;
         (0..roster.len()).for_each(|number| roster.attempt(number, |plugin| plugin.flush()));
+    }
+
+    pub(crate) fn roster(&self) -> &std::rc::Rc<crate::plugin::Roster> {
+        &self.plugins.services.roster
     }
 }

@@ -9,10 +9,11 @@ use std::{env, fmt, fs, io};
 
 use super::elf::Image;
 use super::error::{LoadError, LoadProblem};
-use super::file_bytes;
+use super::file_bytes::{self, Version};
 use super::module::Module;
-use super::reads::note_read;
+use super::reads::{note_read, resolve};
 use super::space::Layout;
+use super::stand_ins::locate;
 use super::sysroot::{host_path, is_replaced};
 use crate::x86::Bitness;
 
@@ -129,8 +130,9 @@ impl fmt::Debug for Program {
 
 fn search_path(name: &Path) -> Result<PathBuf, LoadProblem> {
     let folders = env::var_os("PATH").unwrap_or_else(|| "/usr/local/bin:/usr/bin:/bin".into());
-    let is_command =
-        |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+    let is_command = |path: &PathBuf| {
+        fs::metadata(locate(&resolve(path))).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
     let found = env::split_paths(&folders).map(|folder| folder.join(name)).find(is_command);
     found.ok_or_else(|| {
         if name.is_dir() { LoadProblem::Directory } else { LoadProblem::NotInPath { is_here: name.exists() } }
@@ -156,11 +158,13 @@ pub(crate) fn check_library(path: &Path) -> Result<(), LoadProblem> {
 }
 
 pub(super) fn read_image(path: &Path) -> Result<Image, LoadProblem> {
+    let path = resolve(path);
+    let source = locate(&path);
     // Opening a pipe or a device could block or have effects, so look first.
-    let found = fs::metadata(path).map_err(unreadable)?;
+    let found = fs::metadata(&source).map_err(unreadable)?;
     if !found.is_file() {
         return Err(if found.is_dir() { LoadProblem::Directory } else { LoadProblem::NotRegular });
     }
-    let bytes = fs::File::open(path).and_then(|file| file_bytes::load(&file, found.len()));
-    Image::parse(bytes.inspect(note_read(path)).map_err(unreadable)?)
+    let bytes = fs::File::open(&source).and_then(|file| file_bytes::load(&file, &source, found.len()));
+    Image::parse(bytes.inspect(|bytes| note_read(&path, Version::of(&found), Some(bytes))).map_err(unreadable)?)
 }

@@ -11,4 +11,4 @@ pub(crate) mod wire;
 mod worker;
 
 pub(crate) use unit::Batch;
-pub(crate) use worker::{Account, Discoveries, Ids, Worker};
+pub(crate) use worker::{Account, Discoveries, Ids, Sections, Sights, Worker};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::ffi::OsStringExt;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -17,7 +17,7 @@ use crate::ending::{Outcome, StopReason};
 use crate::error::Error;
 use crate::executor::{Alarm, Engine, Executor, FinishedPath};
 use crate::explore::{Child, Explorer, Strategy, System};
-use crate::linux::reads;
+use crate::linux::reads::{self, Sight};
 use crate::path::{Bookmark, Decisions, Label};
 use crate::plugin::Json;
 use crate::state::State;
@@ -56,8 +56,19 @@ pub(crate) struct Account {
 pub(crate) struct Discoveries {
     /// Instructions, each with whether it was the first new one of its block.
     pub covered: Vec<(u64, bool)>,
-    /// The paths of the host's files that were read, with the hashes of what was read.
-    pub files: Vec<(Vec<u8>, u128)>,
+    pub files: Sights,
+}
+
+/// What was seen of a machine's files, by their paths.
+pub(crate) type Sights = BTreeMap<Vec<u8>, Sight>;
+
+/// What the plugins of one worker have to say of all that it has done.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Sections {
+    /// Tells this worker from all others.
+    pub author: u64,
+    #[serde(with = "wire::json")]
+    pub by_plugin: BTreeMap<String, Json>,
 }
 
 /// A state as it was before a step.
@@ -153,6 +164,8 @@ pub(crate) struct Worker {
     packed: (Instant, Duration),
     /// How many states waited when the memory was last looked at.
     watched_at: usize,
+    /// When it was made, in nanoseconds.
+    birth: u64,
 }
 
 impl Worker {
@@ -166,7 +179,8 @@ impl Worker {
         explorer.set_searcher(searcher);
         let (aside, accounted, next_id) = Default::default();
         let (room, packed) = ((usize::MAX, FIRST_SPILL_PERCENT), (Instant::now(), PACKING_TIME));
-        let mut worker = Self { explorer, aside, accounted, next_id, room, packed, watched_at: 0 };
+        let birth = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        let mut worker = Self { explorer, aside, accounted, next_id, room, packed, watched_at: 0, birth };
         worker.add(roots.into_iter().filter(|_| begins).map(Box::new));
         Ok(worker)
     }
@@ -353,14 +367,14 @@ impl Worker {
 
     /// What has been learnt since the last call. It hashes files, so a run that is over has no use for it.
     pub fn discoveries(&mut self) -> Discoveries {
-        let files =
-            reads::take().map(|(path, content)| (path.into_os_string().into_vec(), xxh3_128((*content).as_ref())));
+        let files = reads::take().map(|(path, sight)| (path.into_os_string().into_vec(), sight));
         Discoveries { covered: self.engine_mut().processor().take_newly_covered(), files: files.collect() }
     }
 
     /// Makes the plugins write out what they have buffered.
-    pub fn flush(&mut self) {
+    pub fn flush(&mut self) -> Sections {
         self.engine_mut().flush();
+        Sections { author: self.birth, by_plugin: self.engine().roster().summaries() }
     }
 
     /// Why the worker must stop, if it must.
@@ -370,8 +384,8 @@ impl Worker {
     }
 
     /// Ends the run for the plugins. Returns their summaries, and why they or the program's loader failed.
-    pub fn finish(&mut self) -> (BTreeMap<String, Json>, Result<(), Error>) {
+    pub fn finish(&mut self) -> (Sections, Result<(), Error>) {
         let result = self.engine_mut().finish();
-        (self.engine().plugin_summaries(), result)
+        (Sections { author: self.birth, by_plugin: self.engine().plugin_summaries() }, result)
     }
 }

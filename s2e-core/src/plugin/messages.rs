@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 /// A guest that prints in a loop must not fill the disk or the terminal.
 const MOST_BYTES: usize = 256 << 20;
 const MOST_SHOWN_WARNINGS: usize = 20;
-const FILES: [&str; 3] = ["debug.txt", "info.txt", "warnings.txt"];
+pub(crate) const FILES: [&str; 3] = ["debug.txt", "info.txt", "warnings.txt"];
 
 /// How much a message matters. `debug.txt` has all of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -49,17 +49,20 @@ mod host;
 mod messages;
 mod roster;
 mod setup;
+mod shares;
 
 pub(crate) use context::{Actor, Services};
 pub use context::{Context, Verdict};
 pub use events::{Access, Block, BlockExit, Call, Events, Fork, ModuleInfo, Return, Syscall};
 pub use host::{Delivery, Host, View};
+pub(crate) use messages::FILES as MESSAGE_FILES;
 pub use messages::Level;
 pub use roster::PluginFailure;
 pub(crate) use roster::Roster;
 pub use serde_json::{Value as Json, json};
 pub(crate) use setup::{Action, Target, Wish};
 pub use setup::{Options, Setup};
+pub use shares::Shares;
 
 use crate::account::Statistics;
 use crate::ending::Ending;
@@ -212,8 +215,20 @@ pub trait Plugin {
         Ok(())
     }
 
-    /// What `summary.json` has under `plugins` and the plugin's name. It is called after [`finish`](Self::finish).
+    /// What `summary.json` has under `plugins` and the plugin's name. It is called after [`finish`](Self::finish), and
+    /// after each [`flush`](Self::flush), so that the counts of a worker that dies are kept.
     fn summary(&self) -> Option<Json> {
         None
+    }
+
+    /// False if the plugin must see all paths in one instance. A run then has one worker unless it asks for more.
+    fn can_share(&self) -> bool {
+        true
+    }
+
+    /// The run had several workers or was resumed, and is over. Makes one result of what the instances have left, and
+    /// returns the summary of them all. It is called on one instance, after [`finish`](Self::finish).
+    fn gather(&mut self, shares: &Shares) -> PluginResult<Option<Json>> {
+        Ok(shares.sum())
     }
 }

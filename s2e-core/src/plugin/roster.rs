@@ -2,11 +2,11 @@
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::rc::Rc;
 
-use super::{Actor, Events, Plugin, PluginResult};
+use super::{Actor, Events, Json, Plugin, PluginResult};
 use crate::explore::{Searcher, Ticket, Waiting};
 
 /// A plugin has panicked or given an error.
@@ -133,6 +133,12 @@ impl Roster {
         if let Some(Err(error)) = self.with(number, call) {
             self.fail(Actor::Plugin(number), &error.to_string());
         }
+    }
+
+    /// What each plugin has to say, by its name.
+    pub fn summaries(&self) -> BTreeMap<String, Json> {
+        let section = |number| Some((self.name(number).to_owned(), self.with(number, |plugin| plugin.summary())??));
+        (0..self.len()).filter_map(section).collect()
     }
 
     /// The last plugin that wants to be the searcher.

@@ -1,46 +1,15 @@
 //! The sums of what all the workers of a run have reported. A checkpoint keeps them.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::Workforce;
+use super::basis::Basis;
 use super::findings::Findings;
-use super::{RunError, Workforce, folder};
 use crate::parallel::{Batch, wire};
 use crate::plugin::Json;
 use crate::{Shortfall, Statistics};
-
-/// What the work units of a run depend on.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Basis {
-    /// The hash of the first states' input, once it is needed.
-    pub fingerprint: Option<u128>,
-    /// The hash of each file that a path has read, which includes the program and its libraries.
-    files: BTreeMap<Vec<u8>, u128>,
-}
-
-impl Basis {
-    pub fn add_file(&mut self, path: &[u8], hash: u128) -> Result<(), RunError> {
-        if *self.files.entry(path.to_vec()).or_insert(hash) == hash { Ok(()) } else { Err(changed(path)) }
-    }
-
-    /// Checks that this machine has the same files, and that first states with this `fingerprint` are the same.
-    pub fn verify(&self, fingerprint: u128) -> Result<(), RunError> {
-        for (path, hash) in &self.files {
-            if folder::hash(Path::new(OsStr::from_bytes(path)))? != *hash {
-                return Err(changed(path));
-            }
-        }
-        if self.fingerprint == Some(fingerprint) { Ok(()) } else { Err(RunError::Changed("the input".into())) }
-    }
-}
-
-fn changed(path: &[u8]) -> RunError {
-    RunError::Changed(String::from_utf8_lossy(path).into_owned())
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Books {
@@ -49,9 +18,9 @@ pub(super) struct Books {
     pub statistics: Statistics,
     #[serde(with = "wire::json")]
     pub shortfalls: Vec<Shortfall>,
-    /// What the plugins of each finished engine had to say.
+    /// What the plugins of each worker had to say last, by the author of those sections.
     #[serde(with = "wire::json")]
-    pub plugins: BTreeMap<String, Vec<Json>>,
+    pub plugins: BTreeMap<u64, BTreeMap<String, Json>>,
     pub workforce: Workforce,
     /// The covered instructions, in the order in which they were reported.
     pub covered: Vec<u64>,

@@ -17,7 +17,6 @@ use super::recorder::Position;
 use crate::parallel::{Batch, wire};
 
 const STATE: &str = "state";
-const ENGINE: &str = env!("CARGO_PKG_VERSION");
 
 /// Work units in a file.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -36,7 +35,7 @@ impl Spill {
     }
 }
 
-/// It is written as a tuple of these fields, after the version of the engine.
+/// It is written as a tuple of these fields.
 #[derive(Default, Deserialize)]
 pub(super) struct Checkpoint {
     pub position: Position,
@@ -46,18 +45,23 @@ pub(super) struct Checkpoint {
 }
 
 impl Checkpoint {
+    /// Whether the run in `folder` has a checkpoint, of whatever version.
+    pub fn exists(folder: &Path) -> bool {
+        folder.join(CHECKPOINT).join(STATE).exists()
+    }
+
+    /// Whether it has one that is intact, in a format of another version.
+    pub fn is_foreign(folder: &Path) -> bool {
+        wire::load::<()>(&folder.join(CHECKPOINT).join(STATE)).is_err_and(|it| it.kind() == ErrorKind::Unsupported)
+    }
+
     /// Reads the checkpoint of the run in `folder`, if it has one, and checks all the files that it relies on.
     pub fn load(folder: &Path) -> Result<Option<Self>, RunError> {
         let path = folder.join(CHECKPOINT).join(STATE);
-        let engine: String = match wire::load(&path) {
+        let checkpoint: Self = match wire::load(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            engine => engine.map_err(RunError::reading(&path))?,
+            checkpoint => checkpoint.map_err(RunError::reading(&path))?,
         };
-        if engine != ENGINE {
-            let cause = format!("version {engine} of the engine wrote it, and this is version {ENGINE}");
-            return Err(RunError::reading(&path)(io::Error::other(cause)));
-        }
-        let (_, checkpoint): (String, Self) = wire::load(&path).map_err(RunError::reading(&path))?;
         checkpoint.spills.iter().try_for_each(|spill| spill.load(folder).map(drop))?;
         let tests = folder.join(TESTS);
         if fs::metadata(&tests).map_err(RunError::reading(&tests))?.len() < checkpoint.position.length {
@@ -132,7 +136,7 @@ impl Store {
         is_durable: bool,
     ) -> Result<(), RunError> {
         self.wait()?;
-        let encoded = wire::encode(&(ENGINE, position, books, open, &self.spills));
+        let encoded = wire::encode(&(position, books, open, &self.spills));
         let (path, tests, spent) = (self.path(STATE)?, self.folder.join(TESTS), std::mem::take(&mut self.spent));
         let spills = Vec::from_iter(self.spills.iter().map(|spill| spill.path(&self.folder)));
         let write = move || {

@@ -172,11 +172,11 @@ impl RunConfig {
 
     /// How many workers the run may have on this machine.
     ///
-    /// By default there is one for each core. With a trace or plugins the default is one, because several workers put
-    /// those files in numbered folders.
+    /// By default there is one for each core. With a trace the default is one, because several workers put theirs in
+    /// numbered folders. So it is with a plugin that [cannot share](crate::Plugin::can_share), which is not known here.
     pub fn most_workers(&self) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let wanted = self.workers.map_or_else(|| if self.has_plugin_files() { 1 } else { cores() }, usize::from);
+        let wanted = self.workers.map_or_else(|| if self.traces() { 1 } else { cores() }, usize::from);
         let affordable = self.limits.max_memory_mib.map_or(u64::MAX, |mib| mib / LEAST_MIB_PER_WORKER).max(1);
         if self.can_be_read_again() { (wanted as u64).min(affordable) as usize } else { 1 }
     }

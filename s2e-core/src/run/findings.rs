@@ -9,6 +9,7 @@ use super::crashes::Signature;
 use super::test::Pieces;
 use super::{Test, TestOutcome};
 use crate::ending::Outcome;
+use crate::parallel::wire;
 use crate::{FinishedPath, Place};
 
 /// A loop that prints until a limit stops it must not break that limit as its test is written.
@@ -32,6 +33,8 @@ impl Traits {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
     pub outcome: Outcome,
+    /// That of its line.
+    pub length: usize,
     /// Most tests have none.
     pub traits: Option<Box<Traits>>,
 }
@@ -39,23 +42,28 @@ pub(super) struct Entry {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     /// One for each entry, with the id 0.
-    pub lines: String,
+    #[serde(with = "wire::bytes")]
+    pub lines: Vec<u8>,
     pub entries: Vec<Entry>,
     backtraces: FxHashMap<Signature, Vec<Place>>,
-    #[serde(skip)]
-    scratch: Vec<u8>,
 }
 
 impl Findings {
+    /// None, with room for as many as these, up to `most_bytes`. Growing a buffer costs more than filling it.
+    pub fn room_for_as_many(&self, most_bytes: usize) -> Self {
+        Self { lines: Vec::with_capacity((self.lines.len() * 9 / 8).min(most_bytes)), ..Self::default() }
+    }
+
     pub fn push(&mut self, path: &FinishedPath) {
-        self.scratch.clear();
-        self.lines.push_str(write_line(&test_of(path), outputs_of(path), &mut self.scratch));
+        let start = self.lines.len();
+        write_line(&test_of(path), outputs_of(path), &mut self.lines);
         let traits = Traits::of(path);
         if let Some(signature) = traits.crash.as_ref().filter(|it| !self.backtraces.contains_key(it)) {
             self.backtraces.insert(signature.clone(), path.backtrace());
         }
         let is_notable = traits.crash.is_some() || traits.reached_new_code || traits.is_found;
-        self.entries.push(Entry { outcome: path.outcome(), traits: is_notable.then(|| Box::new(traits)) });
+        let length = self.lines.len() - start;
+        self.entries.push(Entry { outcome: path.outcome(), length, traits: is_notable.then(|| Box::new(traits)) });
     }
 
     pub fn backtrace(&self, traits: &Traits) -> Vec<Place> {
@@ -99,11 +107,12 @@ fn cut<'a>(mut pieces: impl Iterator<Item = Cow<'a, [u8]>>, mut room: usize) -> 
     })
 }
 
-pub(super) fn line_of(test: &Test) -> String {
-    write_line(test, [[&test.stdout.0], [&test.stderr.0]], &mut Vec::new()).to_owned()
+pub(super) fn line_of(test: &Test) -> Vec<u8> {
+    let mut line = Vec::new();
+    write_line(test, [[&test.stdout.0], [&test.stderr.0]], &mut line);
+    line
 }
 
-fn write_line<'a>(test: &Test, outputs: [impl Pieces; 2], buffer: &'a mut Vec<u8>) -> &'a str {
+fn write_line(test: &Test, outputs: [impl Pieces; 2], buffer: &mut Vec<u8>) {
     test.write_line(outputs, buffer).expect("memory takes any write");
-    str::from_utf8(buffer).expect("JSON is UTF-8")
 }

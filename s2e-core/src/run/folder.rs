@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{RunConfig, RunError, Summary, Test, Text};
 use crate::Program;
+use crate::linux::reads;
 
-/// The version of the output folder's format. It changes when an older reader would misread the folder.
+/// The version of the output folder's format. It goes up when an older reader would misread the folder. Each version of
+/// the engine reads all earlier formats.
 pub const FORMAT: u32 = 1;
 
+pub(super) const LAST_RUN: &str = "s2e-last";
 pub(super) const MANIFEST: &str = "run.json";
 pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const TESTS: &str = "tests.jsonl";
@@ -62,11 +64,8 @@ impl Manifest {
     }
 }
 
-pub(super) fn hash(path: &Path) -> Result<u128, RunError> {
-    let mut hasher = Xxh3Default::new();
-    let file = File::open(path).map_err(RunError::reading(path))?;
-    io::copy(&mut BufReader::with_capacity(1 << 15, file), &mut hasher).map_err(RunError::reading(path))?;
-    Ok(hasher.digest128())
+fn hash(path: &Path) -> Result<u128, RunError> {
+    reads::hash(path).map_err(RunError::reading(path))
 }
 
 /// The output folder of a run, which may still be going on.
@@ -86,8 +85,8 @@ impl Results {
         let folder = folder.into();
         let path = folder.join(MANIFEST);
         let Version { format } = read_json(&path)?;
-        if format != FORMAT {
-            let cause = format!("it has format {format}, and this version of the engine reads format {FORMAT}");
+        if format > FORMAT {
+            let cause = format!("it has format {format}, and this version of the engine reads up to format {FORMAT}");
             return Err(RunError::reading(&path)(io::Error::other(cause)));
         }
         Ok(Self { manifest: read_json(&path)?, folder })

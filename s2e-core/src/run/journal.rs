@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Result, Write};
+use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -25,6 +26,25 @@ impl Journal {
             }
         })?;
         Ok(Self(shared))
+    }
+
+    /// Writes what still can be written, and ends the file with its last whole line.
+    pub(super) fn salvage(&self) -> Result<()> {
+        let mut buffered = self.lock();
+        _ = buffered.flush();
+        let unbuffered = BufWriter::new(buffered.get_ref().try_clone()?);
+        let (file, _unwritten) = std::mem::replace(&mut *buffered, unbuffered).into_parts();
+        let (mut end, mut block) = (file.metadata()?.len(), [0; 4096]);
+        while end > 0 {
+            let start = end.saturating_sub(block.len() as u64);
+            let block = &mut block[..(end - start) as usize];
+            file.read_exact_at(block, start)?;
+            if let Some(last) = block.iter().rposition(|&byte| byte == b'\n') {
+                return file.set_len(start + last as u64 + 1);
+            }
+            end = start;
+        }
+        file.set_len(0)
     }
 
     /// The file, to write whole lines to.

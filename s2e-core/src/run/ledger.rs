@@ -4,6 +4,7 @@
 //! tests are entered together with the units that it has left, so that this holds at every checkpoint and at every death.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
@@ -13,7 +14,7 @@ use super::checkpoint::{Checkpoint, Store};
 use super::findings::Findings;
 use super::{Progress, Recorder, RunError, Summary};
 use crate::ending::StopReason;
-use crate::parallel::{Account, Batch, Discoveries};
+use crate::parallel::{Account, Batch, Discoveries, Sections};
 use crate::plugin::Json;
 use crate::{FinishedPath, Shortfall, Statistics};
 
@@ -48,6 +49,8 @@ pub(super) struct Ledger {
     pub next_checkpoint: Option<Instant>,
     /// The most memory that the run's processes were seen to hold together.
     pub peak_memory: u64,
+    /// The plugins' sections of the summary, once they are gathered.
+    pub sections: BTreeMap<String, Json>,
     is_resumed: bool,
     covered: FxHashSet<u64>,
     stop: Option<StopReason>,
@@ -68,6 +71,7 @@ impl Ledger {
             most_paths: u64::MAX,
             next_checkpoint: Some(Instant::now() + CHECKPOINT_INTERVAL),
             peak_memory: 0,
+            sections: BTreeMap::new(),
             is_resumed: false,
             covered: FxHashSet::default(),
             stop: None,
@@ -168,14 +172,15 @@ impl Ledger {
                 *blocks = blocks.saturating_sub(starts_block.into());
             }
         }
-        if let Err(error) = discoveries.files.iter().try_for_each(|(path, hash)| self.books.basis.add_file(path, *hash))
-        {
+        if let Err(error) = self.books.basis.add(discoveries.files) {
             self.fail(error);
         }
     }
 
-    pub fn enter_summaries(&mut self, summaries: impl IntoIterator<Item = (String, Json)>) {
-        summaries.into_iter().for_each(|(name, summary)| self.books.plugins.entry(name).or_default().push(summary));
+    pub fn enter_sections(&mut self, sections: Sections) {
+        if !sections.by_plugin.is_empty() {
+            self.books.plugins.insert(sections.author, sections.by_plugin);
+        }
     }
 
     pub fn enqueue(&mut self, parcel: Parcel) {
@@ -229,16 +234,19 @@ impl Ledger {
     /// Ends a run that could not go on.
     pub fn abandon(&mut self) {
         _ = self.store.wait();
-        if !self.is_resumed {
-            if self.recorder.paths() == 0 {
-                self.store.remove();
-            }
-            self.recorder.abandon();
+        if self.recorder.is_empty() {
+            self.store.remove();
         }
+        self.recorder.abandon();
     }
 
     /// Ends a run whose workers have all given their units back.
     pub fn close(&mut self) -> Result<Summary, RunError> {
+        let summary = self.conclude().inspect_err(|_| self.abandon())?;
+        self.failure.take().map_or(Ok(summary), Err)
+    }
+
+    fn conclude(&mut self) -> Result<Summary, RunError> {
         let is_resumable = self.is_resumable(0);
         if is_resumable {
             self.save(&[], false)?;
@@ -248,16 +256,14 @@ impl Ledger {
             let mut cut_tests = std::mem::take(&mut self.cut_tests).into_iter();
             cut_tests.try_for_each(|mut findings| self.recorder.record_findings(&mut findings, self.most_paths))?;
         }
-        let one_or_each = |mut each: Vec<Json>| if each.len() == 1 { each.remove(0) } else { Json::Array(each) };
-        let plugins = self.books.plugins.iter().map(|(name, each)| (name.clone(), one_or_each(each.clone())));
-        let mut summary = self.recorder.summary_of(self.shortfalls(), self.statistics(0), plugins.collect());
+        let mut summary = self.recorder.summary_of(self.shortfalls(), self.statistics(0), self.sections.clone());
         summary.peak_memory_kib = summary.peak_memory_kib.max(Some(self.peak_memory >> 10));
         (summary.resumable, summary.workers) = (is_resumable, self.books.workforce);
         self.recorder.finish(&summary)?;
         if !is_resumable {
             self.store.remove();
         }
-        self.failure.take().map_or(Ok(summary), Err)
+        Ok(summary)
     }
 
     fn shortfalls(&self) -> Vec<Shortfall> {

@@ -14,13 +14,16 @@
 //! # Ok::<(), s2e_core::run::RunError>(())
 //! ```
 
+mod basis;
 mod books;
 mod checkpoint;
 mod config;
 mod crashes;
+mod earlier;
 mod error;
 mod findings;
 mod folder;
+mod gathering;
 mod journal;
 mod ledger;
 mod models;
@@ -34,7 +37,7 @@ mod workers;
 mod writer;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -51,7 +54,7 @@ pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use test::{Exchange, Hex, Test, TestOutcome};
 pub use text::{Inert, Quoted, Text};
-pub use workers::{Cluster, Crew, Relay, serve};
+pub use workers::{Cluster, Crew, Relay, Setback, serve};
 use writer::Writer;
 
 use crate::ending::StopReason;
@@ -140,6 +143,7 @@ pub struct Run {
     crew: Option<Crew>,
     /// It is freed with the run, which a process that is about to exit can leave undone.
     spent: Option<Worker>,
+    earlier: Option<PathBuf>,
 }
 
 impl Run {
@@ -195,19 +199,27 @@ impl Run {
     fn of(mut config: RunConfig, executor: Executor, ledger: Ledger, crew: Option<Crew>, started: Instant) -> Self {
         config.limits.timeout = config.limits.timeout.map(|time| time.saturating_sub(started.elapsed()));
         let (interrupt_flag, executor) = (executor.interrupt_flag(), Some(executor.limits(config.limits)));
-        Self { config, executor, interrupt_flag, ledger, crew, spent: None }
+        Self { config, executor, interrupt_flag, ledger, crew, spent: None, earlier: None }
     }
 
     /// Goes on with the run in `folder` from its last checkpoint, or from its start if it was killed before the first.
     ///
     /// `config` is the run's [own](Manifest::config), with other limits or workers if you like. The process must be in
     /// the run's [working folder](Manifest::cwd). If the run cannot be resumed, nothing in `folder` is changed.
+    ///
+    /// Work units mean nothing to another version of the engine. Such a run starts again, and keeps its
+    /// [earlier results](Self::earlier_results).
     pub fn resume(folder: &Path, config: RunConfig, assemble: Assemble) -> Result<Self, RunError> {
         let (started, results) = (Instant::now(), Results::open(folder)?);
         let manifest = results.manifest();
-        let recorder = Recorder::new(Writer::reopen(folder.to_owned(), manifest.clone())?, started);
-        let checkpoint = Checkpoint::load(folder)?;
-        if checkpoint.is_none() && results.summary().is_ok() {
+        if !Checkpoint::exists(folder) && results.summary().is_ok() {
+            return Err(RunError::Finished(folder.to_owned()));
+        }
+        let mut writer = Writer::reopen(folder.to_owned(), manifest.clone())?;
+        let is_foreign = manifest.engine != env!("CARGO_PKG_VERSION") || Checkpoint::is_foreign(folder);
+        let checkpoint = if is_foreign { None } else { Checkpoint::load(folder)? };
+        // It may have ended just now.
+        if !is_foreign && checkpoint.is_none() && results.summary().is_ok() {
             return Err(RunError::Finished(folder.to_owned()));
         }
         drop(reads::take());
@@ -221,13 +233,27 @@ impl Run {
         }
         let executor = assemble(&config, &program)?;
         if let Some(checkpoint) = &checkpoint {
-            checkpoint.books.basis.verify(executor.fingerprint())?;
+            checkpoint.books.basis.verify_files()?;
+            checkpoint.books.basis.verify_input(executor.fingerprint())?;
         }
-        let mut ledger = Ledger::resume(recorder, checkpoint)?;
+        // A run that takes checkpoints and has none is young, and soon finds its tests again.
+        let is_long = checkpoint.is_none() && manifest.config.no_checkpoints && results.tests()?.next().is_some();
+        let earlier =
+            (is_foreign || is_long).then(|| earlier::set_aside(folder, config.has_plugin_files())).transpose()?;
+        if earlier.is_some() {
+            writer = Writer::reopen(folder.to_owned(), Manifest { config: manifest.config.clone(), ..now })?;
+            writer.write_manifest()?;
+        }
+        let mut ledger = Ledger::resume(Recorder::new(writer, started), checkpoint)?;
         if config.has_plugin_files() {
             ledger.rewind_traces()?;
         }
-        Ok(Self::of(config, executor, ledger, Some(Crew::Threads(assemble)), started))
+        Ok(Self { earlier, ..Self::of(config, executor, ledger, Some(Crew::Threads(assemble)), started) })
+    }
+
+    /// The output folder with the results so far, if the run was [resumed](Self::resume) and had to start again.
+    pub fn earlier_results(&self) -> Option<&Path> {
+        self.earlier.as_deref()
     }
 
     /// Adds a plugin after the others. No other worker could have it, so the run then has one.

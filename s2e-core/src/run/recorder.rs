@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::crashes::Crashes;
-use super::findings::{Findings, Traits, line_of, outputs_of, test_of};
+use super::findings::{Entry, Findings, Traits, line_of, outputs_of, test_of};
 use super::test::Pieces;
 use super::writer::Writer;
 use super::{FORMAT, RunError, Summary, Test, TestOutcome, Workforce};
@@ -40,7 +40,7 @@ pub(super) struct Position {
     tally: Tally,
     /// The size of `tests.jsonl`.
     pub length: u64,
-    highlights: Vec<String>,
+    highlights: Vec<Vec<u8>>,
     time: Duration,
 }
 
@@ -71,7 +71,12 @@ impl Recorder {
 
     /// Ends a run that has failed: keeps its tests, or takes the folder back if there are none.
     pub fn abandon(&self) {
-        self.writer.abandon(self.tally.paths > 0);
+        self.writer.abandon(!self.is_empty());
+    }
+
+    /// Whether the folder has nothing that a run which fails would keep.
+    pub(super) fn is_empty(&self) -> bool {
+        self.tally.paths == 0 && !self.writer.is_reopened()
     }
 
     /// Writes the test of `path`.
@@ -81,27 +86,28 @@ impl Recorder {
 
     /// Writes tests that a worker has found, until there are `most` in all or one meets a goal. The rest stay.
     pub(super) fn record_findings(&mut self, findings: &mut Findings, most: u64) -> Result<(), RunError> {
-        let (mut lines, mut taken) = (findings.lines.split_inclusive('\n'), 0);
+        let (mut rest, mut taken) = (&findings.lines[..], 0);
+        let mut line = |entry: &Entry| rest.split_off(..entry.length).unwrap_or_default();
         while taken < findings.entries.len() && self.tally.paths < most && self.tally.found.is_none() {
             let allowed = findings.entries[taken..].iter().take((most - self.tally.paths) as usize);
             let plain = allowed.take_while(|entry| entry.traits.is_none()).count();
-            self.writer.add_lines(self.tally.paths, lines.by_ref().take(plain))?;
+            self.writer.add_lines(self.tally.paths, findings.entries[taken..taken + plain].iter().map(&mut line))?;
             findings.entries[taken..taken + plain].iter().for_each(|entry| _ = self.count(entry.outcome));
             let entry = &findings.entries[taken];
             if let Some(traits) = &entry.traits {
-                let mut test = self.parse(lines.next().unwrap_or_default())?;
+                let mut test = self.parse(line(entry))?;
                 let outputs = [&mut test.stdout, &mut test.stderr].map(|output| [std::mem::take(&mut output.0)]);
                 self.add(entry.outcome, test, outputs, Traits::clone(traits), || findings.backtrace(traits))?;
             }
             taken += plain.max(1);
         }
-        findings.lines = lines.collect();
+        findings.lines = rest.to_vec();
         findings.entries.drain(..taken);
         Ok(())
     }
 
-    fn parse(&self, line: &str) -> Result<Test, RunError> {
-        serde_json::from_str(line).map_err(RunError::reading(self.folder()))
+    fn parse(&self, line: &[u8]) -> Result<Test, RunError> {
+        serde_json::from_slice(line).map_err(RunError::reading(self.folder()))
     }
 
     /// Returns the id of a new test.

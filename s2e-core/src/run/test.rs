@@ -154,7 +154,7 @@ impl<P: IntoIterator<Item: AsRef<[u8]>>> Pieces for P {}
 
 impl Test {
     /// How the line of the test with the id 0 begins.
-    pub(super) const START_OF_FIRST: &str = "{\"id\":0";
+    pub(super) const START_OF_FIRST: &[u8] = b"{\"id\":0";
 
     pub(super) fn new(id: u64, outcome: TestOutcome, case: TestCase) -> Self {
         let file = |(path, content): (PathBuf, _)| (path.to_string_lossy().into_owned(), Hex(content));

@@ -6,12 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::folder::{CHECKPOINT, CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, test_file};
+use super::folder::{CHECKPOINT, CORPUS, CRASHES, LAST_RUN, MANIFEST, SUMMARY, TESTS, test_file};
 use super::journal::Journal;
 use super::test::Pieces;
 use super::{Crash, Inert, Manifest, RunError, Test};
-
-const LAST_RUN: &str = "s2e-last";
 
 pub(super) struct Writer {
     folder: PathBuf,
@@ -20,6 +18,7 @@ pub(super) struct Writer {
     /// The folders that did not exist before, innermost first.
     created: Vec<PathBuf>,
     needs_link: bool,
+    is_reopened: bool,
 }
 
 impl Writer {
@@ -38,7 +37,8 @@ impl Writer {
                     _ => RunError::writing(&path)(error),
                 }
             })?;
-        let writer = Self { folder, tests, needs_link: manifest.config.output_dir.is_none(), manifest, created };
+        let needs_link = manifest.config.output_dir.is_none();
+        let writer = Self { folder, tests, manifest, created, needs_link, is_reopened: false };
         writer.lay_out().inspect_err(|_| writer.abandon(false))?;
         Ok(writer)
     }
@@ -46,13 +46,21 @@ impl Writer {
     /// Takes over the folder of a run that is no longer going on. It changes nothing yet.
     pub(super) fn reopen(folder: PathBuf, manifest: Manifest) -> Result<Self, RunError> {
         let path = folder.join(TESTS);
-        let file = File::options().append(true).open(&path).map_err(RunError::writing(&path))?;
+        let file = File::options().read(true).append(true).open(&path).map_err(RunError::writing(&path))?;
         // A file system without locks does not keep a run from being resumed.
         if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
             return Err(RunError::InUse(folder));
         }
         let tests = Journal::new(file).map_err(RunError::writing(&path))?;
-        Ok(Self { folder, tests, manifest, created: Vec::new(), needs_link: false })
+        Ok(Self { folder, tests, manifest, created: Vec::new(), needs_link: false, is_reopened: true })
+    }
+
+    pub(super) fn is_reopened(&self) -> bool {
+        self.is_reopened
+    }
+
+    pub(super) fn write_manifest(&self) -> Result<(), RunError> {
+        self.write_json(MANIFEST, &self.manifest)
     }
 
     /// Takes back the summary, and all that was written after the first `count` tests, which have `length` bytes.
@@ -75,12 +83,13 @@ impl Writer {
     }
 
     /// Adds the tests whose lines were written with the id 0, and numbers them from `first`.
-    pub(super) fn add_lines<'a>(&mut self, first: u64, lines: impl Iterator<Item = &'a str>) -> Result<(), RunError> {
+    pub(super) fn add_lines<'a>(&mut self, first: u64, lines: impl Iterator<Item = &'a [u8]>) -> Result<(), RunError> {
         self.link();
         let mut file = self.tests.lock();
         let written = lines.zip(first..).try_for_each(|(line, id)| {
-            write!(file, "{{\"id\":{id}")?;
-            file.write_all(line.strip_prefix(Test::START_OF_FIRST).unwrap_or(line).as_bytes())
+            file.write_all(b"{\"id\":")?;
+            serde_json::to_writer(&mut *file, &id)?;
+            file.write_all(line.strip_prefix(Test::START_OF_FIRST).unwrap_or(line))
         });
         written.map_err(|error| self.tests_failed(error))
     }
@@ -114,7 +123,7 @@ impl Writer {
     /// Ends a run that failed: keeps its tests, or takes the folder back if there are none.
     pub(super) fn abandon(&self, has_tests: bool) {
         if has_tests {
-            _ = self.tests.lock().flush();
+            _ = self.tests.salvage();
             return;
         }
         if self.created.first() == Some(&self.folder) {
@@ -133,7 +142,7 @@ impl Writer {
         for folder in [CORPUS, CRASHES].map(|name| self.folder.join(name)) {
             fs::create_dir(&folder).map_err(RunError::writing(&folder))?;
         }
-        self.write_json(MANIFEST, &self.manifest)
+        self.write_manifest()
     }
 
     /// Points `s2e-last` here. It waits for the first result, so that a run that fails to start leaves it alone.
@@ -153,10 +162,13 @@ impl Writer {
         inputs.iter().try_for_each(|(part, bytes)| write(&test_file(&folder, test.id, part), bytes))
     }
 
+    /// The file appears whole or not at all.
     fn write_json(&self, name: &str, value: &impl Serialize) -> Result<(), RunError> {
         let path = self.folder.join(name);
         let text = serde_json::to_string_pretty(value).map_err(RunError::writing(&path))? + "\n";
-        write(&path, text.as_bytes())
+        let temporary = path.with_extension("json.new");
+        let written = fs::write(&temporary, text).and_then(|()| fs::rename(&temporary, &path));
+        written.inspect_err(|_| _ = fs::remove_file(&temporary)).map_err(RunError::writing(&path))
     }
 
     fn tests_failed(&self, error: io::Error) -> RunError {
@@ -190,5 +202,5 @@ fn create_numbered() -> Result<PathBuf, RunError> {
 }
 
 fn write(path: &Path, content: &[u8]) -> Result<(), RunError> {
-    fs::write(path, content).map_err(RunError::writing(path))
+    fs::write(path, content).inspect_err(|_| _ = fs::remove_file(path)).map_err(RunError::writing(path))
 }

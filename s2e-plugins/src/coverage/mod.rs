@@ -2,18 +2,22 @@
 
 mod drcov;
 mod lcov;
+mod shares;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 use s2e_core::plugin::{
-    Block, Events, Host, Json, ModuleInfo, Options, Plugin, PluginResult, Setup, StateData, View, json,
+    Block, Events, Host, Json, ModuleInfo, Options, Plugin, PluginResult, Setup, Shares, StateData, View, json,
 };
 use s2e_core::{Ending, Interrupt, Statistics, Term, Verdict};
 
 use crate::output::write_file;
+
+const LCOV: &str = "coverage.info";
+const DRCOV: &str = "coverage.drcov";
 
 /// Writes `tbcoverage-N.json`, `coverage.info` and `coverage.drcov`.
 ///
@@ -26,6 +30,8 @@ pub struct Coverage {
     folder: PathBuf,
     modules: Vec<ModuleInfo>,
     covered: BTreeSet<Covered>,
+    /// How many of those were there at the last flush.
+    flushed: usize,
     /// Only for `per_state`.
     known: FxHashMap<Block, Covered>,
 }
@@ -81,6 +87,22 @@ impl Coverage {
         })
     }
 
+    fn write_all(&self) -> io::Result<()> {
+        shares::write(self)?;
+        if !self.per_state {
+            self.write_json(0, &self.covered)?;
+        }
+        write_file(&self.folder.join(LCOV), |file| lcov::write(self, file))?;
+        write_file(&self.folder.join(DRCOV), |file| drcov::write(self, file))
+    }
+
+    fn number_of(&mut self, module: ModuleInfo) -> usize {
+        self.modules.iter().position(|known| known.path == module.path).unwrap_or_else(|| {
+            self.modules.push(module);
+            self.modules.len() - 1
+        })
+    }
+
     fn blocks_of(&self, module: usize) -> impl Iterator<Item = &Covered> {
         self.covered.iter().filter(move |block| block.module == module)
     }
@@ -100,11 +122,7 @@ impl Plugin for Coverage {
     fn on_translate(&mut self, view: &mut dyn View, block: &Block) -> Events {
         let Some(module) = crate::module_at(view, block.address, self.libraries) else { return Events::empty() };
         let (start, last) = (block.address.wrapping_sub(module.bias), block.last.wrapping_sub(module.bias));
-        let module = self.modules.iter().position(|known| known.path == module.path).unwrap_or_else(|| {
-            self.modules.push(module);
-            self.modules.len() - 1
-        });
-        let covered = Covered { module, start, size: block.size, last };
+        let covered = Covered { module: self.number_of(module), start, size: block.size, last };
         self.covered.insert(covered);
         if self.per_state {
             self.known.insert(*block, covered);
@@ -128,12 +146,31 @@ impl Plugin for Coverage {
         }
     }
 
-    fn finish(&mut self, _: &Statistics) -> PluginResult<()> {
-        if !self.per_state {
-            self.write_json(0, &self.covered)?;
+    fn flush(&mut self) -> PluginResult<()> {
+        if std::mem::replace(&mut self.flushed, self.covered.len()) < self.covered.len() {
+            shares::write(self)?;
         }
-        write_file(&self.folder.join("coverage.info"), |file| lcov::write(self, file))?;
-        Ok(write_file(&self.folder.join("coverage.drcov"), |file| drcov::write(self, file))?)
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &Statistics) -> PluginResult<()> {
+        Ok(self.write_all()?)
+    }
+
+    /// Each path's file stays in its worker's folder.
+    fn can_share(&self) -> bool {
+        !self.per_state
+    }
+
+    fn gather(&mut self, shares: &Shares) -> PluginResult<Option<Json>> {
+        self.folder = shares.folder.to_owned();
+        shares::add(self, shares.folder)?;
+        shares.parts.iter().try_for_each(|part| shares::add(self, part))?;
+        self.write_all()?;
+        for name in [shares::FILE, LCOV, DRCOV].into_iter().chain((!self.per_state).then_some("tbcoverage-0.json")) {
+            shares.parts.iter().for_each(|part| _ = fs::remove_file(part.join(name)));
+        }
+        Ok(self.summary())
     }
 
     fn summary(&self) -> Option<Json> {

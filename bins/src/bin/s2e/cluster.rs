@@ -5,11 +5,14 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use s2e_core::run::{Cluster, Inert, Relay, RunError};
+use s2e_core::run::{Cluster, Inert, Relay, RunError, Setback};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
+use temporalio_client::errors::{WorkflowGetResultError, WorkflowStartError};
+use temporalio_client::tonic::{Code, Status};
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, WorkflowStartOptions};
 use temporalio_common::RetryPolicy;
 use temporalio_common::envconfig::load_client_config_profile;
@@ -19,16 +22,18 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{ActivityOptions, Worker, WorkerOptions, WorkflowContext, WorkflowResult};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const CONNECTION_TIMEOUT: Duration = Duration::from_secs(20);
+/// The rest between two tries at a server that is out of order, and the time that it has to take an errand back.
+const PAUSE: Duration = Duration::from_secs(1);
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// A machine that is silent for this long is given up.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(6);
 /// Temporal wants a limit, though heartbeats make it needless.
 const LONGEST_ERRAND: Duration = Duration::from_secs(365 * 86_400);
-/// How often an errand goes to a machine that cannot run it before that counts as a death.
+/// How often an errand goes to a machine that cannot run it before the run gives up.
 const MOST_ATTEMPTS: u32 = 20;
 const WORKFLOW_SLOTS: usize = 16;
 
@@ -88,6 +93,8 @@ impl Machine {
 struct Temporal {
     client: Client,
     queue: String,
+    /// Whether the last call to the server failed.
+    is_down: AtomicBool,
     runtime: Runtime,
 }
 
@@ -106,26 +113,87 @@ impl Temporal {
         };
         let client = runtime.block_on(connect);
         let client = client.map_err(|error| format!("cannot connect to Temporal at {address}: {}", causes(&*error)))?;
-        Ok(Self { client, queue: queue.to_owned(), runtime })
+        Ok(Self { client, queue: queue.to_owned(), is_down: AtomicBool::new(false), runtime })
+    }
+
+    /// Lets a failure that can pass do so, and tells the user of the first.
+    async fn endure(&self, status: &Status) -> Result<(), Setback> {
+        let cause = Inert(status.message());
+        if matches!(
+            status.code(),
+            Code::Unauthenticated | Code::PermissionDenied | Code::NotFound | Code::InvalidArgument
+        ) {
+            return Err(Setback::Refusal(format!("Temporal refuses the work: {cause}")));
+        }
+        if !self.is_down.swap(true, Ordering::Relaxed) {
+            _ = writeln!(io::stderr(), "Temporal is out of reach ({cause}). The run waits; Ctrl-C keeps a checkpoint.");
+        }
+        sleep(PAUSE).await;
+        Ok(())
+    }
+
+    fn note_answer(&self) {
+        if self.is_down.swap(false, Ordering::Relaxed) {
+            _ = writeln!(io::stderr(), "Temporal is back.");
+        }
     }
 }
 
 impl Cluster for Temporal {
-    fn carry(&self, errand: &Path, is_wanted: &mut dyn FnMut() -> bool) -> Result<(), String> {
+    fn carry(&self, errand: &Path, is_wanted: &mut dyn FnMut() -> bool) -> Result<(), Setback> {
         let id = format!("s2e-{}", errand.file_name().unwrap_or_default().display());
-        let carried = self.runtime.block_on(async {
-            let options = WorkflowStartOptions::new(&self.queue, id).build();
-            let workflow = self.client.start_workflow(Explore::run, errand.to_owned(), options).await?;
-            let mut result = std::pin::pin!(workflow.get_result(Default::default()));
-            while is_wanted() {
-                if let Ok(result) = timeout(POLL_INTERVAL, &mut result).await {
-                    return Ok(result?);
+        self.runtime.block_on(async {
+            let start = async {
+                let options = WorkflowStartOptions::new(&self.queue, id).build();
+                match self.client.start_workflow(Explore::run, errand.to_owned(), options).await {
+                    Ok(workflow) => Ok(workflow),
+                    Err(WorkflowStartError::Rpc(status)) => self.endure(&status).await.and(Err(Setback::Outage)),
+                    Err(WorkflowStartError::AlreadyStarted { .. }) => Err(Setback::Outage),
+                    Err(other) => Err(Setback::Refusal(causes(&other))),
                 }
-            }
-            workflow.terminate(Default::default()).await?;
-            crate::Result::Err("the run is over".into())
-        });
-        carried.map_err(|error| causes(&*error))
+            };
+            let workflow = while_wanted(start, is_wanted).await.ok_or(Setback::Outage)??;
+            self.note_answer();
+            let result = async {
+                let mut was_cut_off = false;
+                loop {
+                    match workflow.get_result(Default::default()).await {
+                        Err(WorkflowGetResultError::Rpc(status)) => self.endure(&status).await?,
+                        result => {
+                            self.note_answer();
+                            return result.map_err(|error| setback(&error, was_cut_off));
+                        }
+                    }
+                    was_cut_off = true;
+                }
+            };
+            let Some(result) = while_wanted(result, is_wanted).await else {
+                _ = timeout(PAUSE, workflow.terminate(Default::default())).await;
+                return Err(Setback::Outage);
+            };
+            result
+        })
+    }
+}
+
+async fn while_wanted<T>(work: impl Future<Output = T>, is_wanted: &mut dyn FnMut() -> bool) -> Option<T> {
+    let mut work = std::pin::pin!(work);
+    while is_wanted() {
+        if let Ok(result) = timeout(POLL_INTERVAL, &mut work).await {
+            return Some(result);
+        }
+    }
+    None
+}
+
+/// What it means that an errand's workflow ended in `error`. While the server `was_cut_off`, every machine was silent.
+fn setback(error: &WorkflowGetResultError, was_cut_off: bool) -> Setback {
+    let WorkflowGetResultError::Failed(failure) = error else { return Setback::Outage };
+    let is_silence = std::iter::successors(Some(&**failure), |it| it.cause()).any(|it| it.as_timeout().is_some());
+    match is_silence {
+        true if was_cut_off => Setback::Outage,
+        true => Setback::Death(causes(error)),
+        false => Setback::Refusal(format!("no machine could take the work: {}", causes(error))),
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "temporal")]
 mod cluster;
+mod limits;
 mod models;
 mod options;
 mod replay;

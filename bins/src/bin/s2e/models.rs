@@ -1,6 +1,5 @@
 //! The options of `s2e run` that choose the function models, and what the summary says of them.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use clap::Args;
@@ -36,10 +35,7 @@ fn binding(text: &str) -> Result<(String, Location)> {
 
 /// Names the models that have answered a call, if any have.
 pub fn write_used(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
-    let Some(section) = summary.plugins.get("models") else { return Ok(()) };
-    // With several workers there is a list, with the section of each.
-    let sections = section.as_array().map_or(std::slice::from_ref(section), Vec::as_slice);
-    let used = sections.iter().filter_map(|calls| calls.as_object()).flat_map(|calls| calls.keys());
-    let names = Vec::from_iter(used.map(String::as_str).collect::<BTreeSet<_>>());
+    let calls = summary.plugins.get("models").and_then(|section| section.as_object());
+    let names = Vec::from_iter(calls.into_iter().flat_map(|calls| calls.keys()).map(String::as_str));
     if names.is_empty() { Ok(()) } else { writeln!(out, "Models used: {}", Inert(names.join(", "))) }
 }

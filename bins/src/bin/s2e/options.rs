@@ -5,15 +5,15 @@ use std::ffi::OsString;
 use std::num::ParseIntError;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use clap::{ArgMatches, Args, value_parser};
+use clap::{ArgMatches, Args};
 use s2e_core::explore::Strategy;
 use s2e_core::run::{PluginSpec, RunConfig, SYM_ARGS, Stdin, SymbolicInput, Text};
-use s2e_core::{Charset, Goal, Limits, Location};
+use s2e_core::{Charset, Goal, Location};
 
 use crate::Result;
+use crate::limits::{PathLimits, RunLimits};
 use crate::models::ModelOptions;
 use crate::workers::WorkerOptions;
 
@@ -47,7 +47,9 @@ pub struct RunOptions {
     #[command(flatten)]
     goals: GoalOptions,
     #[command(flatten)]
-    limits: LimitOptions,
+    limits: RunLimits,
+    #[command(flatten)]
+    path_limits: PathLimits,
     #[command(flatten)]
     models: ModelOptions,
     #[command(flatten)]
@@ -146,26 +148,6 @@ struct GoalOptions {
     base: Option<u64>,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Limits")]
-struct LimitOptions {
-    /// End the run after this time
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// End the run after N paths
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    max_paths: Option<u64>,
-    /// End the run when it uses this much memory [default: three quarters of the machine's]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(1..=1 << 40))]
-    max_memory: Option<u64>,
-    /// End a path as a hang after N instructions
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    max_instructions: Option<u64>,
-    /// Give up on one query to the solver after this time [default: 10]
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
-    solver_timeout: Option<Duration>,
-}
-
 impl RunOptions {
     /// `matches` are those that the options came from. They know the order of the symbolic inputs.
     pub fn into_config(self, matches: &ArgMatches) -> Result<RunConfig> {
@@ -193,13 +175,7 @@ impl RunOptions {
             base: goals.base,
             find: find.chain(goals.find_output.into_iter().map(output)).collect(),
             avoid: avoid.chain(goals.avoid_output.into_iter().map(output)).collect(),
-            limits: Limits {
-                timeout: limits.timeout,
-                max_paths: limits.max_paths,
-                max_memory_mib: limits.max_memory,
-                max_instructions: limits.max_instructions,
-                solver_timeout: limits.solver_timeout.unwrap_or(Limits::default().solver_timeout),
-            },
+            limits: limits.apply(self.path_limits.limits()),
             models: self.models.into_config(),
             search: self.search,
             merge: self.merge,
@@ -299,10 +275,4 @@ fn stub(text: &str) -> Result<(Location, u64)> {
 
 fn address(text: &str) -> std::result::Result<u64, ParseIntError> {
     u64::from_str_radix(text.strip_prefix("0x").unwrap_or(text), 16)
-}
-
-pub fn seconds(text: &str) -> Result<Duration> {
-    const A_CENTURY: f64 = 100.0 * 365.0 * 86_400.0;
-    let seconds: f64 = text.parse()?;
-    if seconds > 0.0 { Ok(Duration::from_secs_f64(seconds.min(A_CENTURY))) } else { Err("it must be above 0".into()) }
 }

@@ -21,7 +21,7 @@ pub struct Options {
     /// The one test to replay [default: all]
     id: Option<u64>,
     /// The time limit of one test [default: 10]
-    #[arg(long, value_name = "SECS", value_parser = crate::options::seconds)]
+    #[arg(long, value_name = "SECS", value_parser = crate::limits::seconds)]
     timeout: Option<Duration>,
     /// Run the program without a sandbox, with all your rights
     #[arg(long)]

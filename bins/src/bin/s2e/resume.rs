@@ -1,13 +1,12 @@
 //! `s2e resume`.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
-use clap::{Args, value_parser};
-use s2e_core::Limits;
+use clap::Args;
 use s2e_core::run::{Inert, Results, Run, RunConfig, RunError};
 
-use crate::options::seconds;
+use crate::limits::RunLimits;
 use crate::workers::{WorkerOptions, assemble};
 use crate::{Result, Status};
 
@@ -16,15 +15,8 @@ pub struct Options {
     /// The output folder of the run
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// End the run again after this time [default: none]
-    #[arg(long, value_name = "SECS", value_parser = seconds)]
-    timeout: Option<Duration>,
-    /// End the run again when it has N paths in all [default: none]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
-    max_paths: Option<u64>,
-    /// End the run when it uses this much memory [default: as before]
-    #[arg(long, value_name = "MIB", value_parser = value_parser!(u64).range(1..=1 << 40))]
-    max_memory: Option<u64>,
+    #[command(flatten)]
+    limits: RunLimits,
     #[command(flatten)]
     workers: WorkerOptions,
 }
@@ -32,9 +24,8 @@ pub struct Options {
 pub fn resume(options: &Options) -> Result<Status> {
     let manifest = Results::open(&options.folder)?.manifest().clone();
     let (before, workers) = (manifest.config, &options.workers);
-    let max_memory_mib = options.max_memory.or(before.limits.max_memory_mib);
     let config = RunConfig {
-        limits: Limits { timeout: options.timeout, max_paths: options.max_paths, max_memory_mib, ..before.limits },
+        limits: options.limits.apply(before.limits),
         workers: workers.count().or(before.workers),
         no_checkpoints: workers.no_checkpoints,
         ..before
@@ -53,6 +44,13 @@ pub fn resume(options: &Options) -> Result<Status> {
             crate::print(|out| Ok(writeln!(out, "Nothing to do: {}.", Inert(finished))?))?;
             Ok(crate::run::status(&Results::open(&folder)?.summary()?, &config))
         }
-        run => crate::run::explore(run?.crew(crew), &config),
+        run => {
+            let run = run?.crew(crew);
+            if let Some(earlier) = run.earlier_results().map(|earlier| Inert(earlier.display())) {
+                let why = "The run has no checkpoint that this version of the engine can use, so it starts again";
+                _ = writeln!(io::stderr(), "{why}. Its results so far are kept in {earlier}.");
+            }
+            crate::run::explore(run, &config)
+        }
     }
 }

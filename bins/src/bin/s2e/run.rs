@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 
 use indicatif::HumanCount;
-use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Progress, Run, RunConfig, Summary};
+use s2e_core::run::{DEFAULT_SYMBOLIC_STDIN, Progress, Results, Run, RunConfig, RunError, Summary};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::summary::Closing;
@@ -34,7 +34,13 @@ pub fn explore(run: Run, config: &RunConfig) -> Result<Status> {
     let line = crate::progress_line("{spinner} {elapsed} {wide_msg}");
     let explored = run.explore(|progress| line.set_message(describe(progress)));
     drop(line);
-    let summary = explored?;
+    let summary = explored.map_err(|error| match error {
+        RunError::Write { .. } if Results::open(run.folder()).is_ok() => {
+            let folder = run.folder().display();
+            format!("{error}. The tests so far are kept, and `s2e resume {folder}` goes on once that is put right")
+        }
+        error => error.to_string(),
+    })?;
 
     crate::print(|out| Ok(Closing { config, run: &run, summary: &summary }.write(out)?))?;
     Ok(status(&summary, config))

@@ -19,7 +19,7 @@ const MOST_WORKERS: usize = 4096;
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Workers")]
 pub struct WorkerOptions {
-    /// The most worker processes [default: one for each core; with --trace or --plugin, 1; in a cluster, 32]
+    /// The most worker processes [default: one for each core; with --trace or a plugin that cannot share, 1; in a cluster, 32]
     #[arg(short = 'j', long = "jobs", value_name = "N", value_parser = count)]
     jobs: Option<NonZeroUsize>,
     /// S2E's spelling of -j N --trace. It also takes one dash

@@ -3,7 +3,7 @@
 //!
 //! It never follows a link, opens nothing but regular files and folders, and writes nothing.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io;
@@ -20,8 +20,9 @@ use super::node::{Body, Folder, Handle, Node, Status};
 use crate::linux::elf::Image;
 use crate::linux::error::printable;
 use crate::linux::failure::{EACCES, Failure, Reply, unsupported};
-use crate::linux::file_bytes::{self, FileBytes, LARGEST_COPIED};
-use crate::linux::reads::note_read;
+use crate::linux::file_bytes::{self, FileBytes, LARGEST_COPIED, Version};
+use crate::linux::reads::{look_at, note_read, read_link};
+use crate::linux::stand_ins::locate;
 
 /// A guest can make up names without end. A folder that knows this many stops remembering the missing ones.
 const MOST_REMEMBERED: usize = 1 << 16;
@@ -29,8 +30,9 @@ const MOST_REMEMBERED: usize = 1 << 16;
 pub(in crate::linux) struct HostFile {
     path: PathBuf,
     pub size: u64,
-    /// Its inode, and the time of its last change.
-    version: [i64; 3],
+    version: Version,
+    /// Whether a piece of it has been read.
+    is_noted: Cell<bool>,
     bytes: OnceCell<FileBytes>,
     image: OnceCell<Option<Rc<Image>>>,
 }
@@ -38,7 +40,8 @@ pub(in crate::linux) struct HostFile {
 impl HostFile {
     pub fn bytes(&self) -> Reply<&FileBytes> {
         remember(&self.bytes, || {
-            self.with_file(|file| file_bytes::load(file, self.size)).inspect(note_read(&self.path))
+            let loaded = self.with_file(|file| file_bytes::load(file, &locate(&self.path), self.size));
+            loaded.inspect(|bytes| note_read(&self.path, self.version, Some(bytes)))
         })
     }
 
@@ -46,6 +49,9 @@ impl HostFile {
     pub fn read(&self, range: Range<u64>) -> Reply<Vec<u8>> {
         if self.size <= LARGEST_COPIED {
             return Ok((**self.bytes()?).as_ref()[range.start as usize..range.end as usize].to_vec());
+        }
+        if !self.is_noted.replace(true) {
+            note_read(&self.path, self.version, None);
         }
         let mut bytes = vec![0; (range.end - range.start) as usize];
         self.with_file(|file| file.read_exact_at(&mut bytes, range.start)).map(|()| bytes)
@@ -59,18 +65,17 @@ impl HostFile {
     fn with_file<T>(&self, action: impl FnOnce(&fs::File) -> io::Result<T>) -> Reply<T> {
         // The flags keep this harmless if the name has come to mean something else.
         let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
-        let result = fs::File::options().read(true).custom_flags(flags).open(&self.path).and_then(|file| {
+        let result = fs::File::options().read(true).custom_flags(flags).open(locate(&self.path)).and_then(|file| {
             let found = file.metadata()?;
-            let is_same =
-                if self.size <= LARGEST_COPIED { found.len() >= self.size } else { version_of(&found) == self.version };
+            let is_same = if self.size <= LARGEST_COPIED {
+                found.len() >= self.size
+            } else {
+                Version::of(&found) == self.version
+            };
             if found.is_file() && is_same { action(&file) } else { Err(io::Error::other("it changed during the run")) }
         });
         result.map_err(|error| host_failure(&self.path, error))
     }
-}
-
-fn version_of(found: &Metadata) -> [i64; 3] {
-    [found.ino() as i64, found.mtime(), found.mtime_nsec()]
 }
 
 pub(super) struct HostFolder {
@@ -116,15 +121,15 @@ fn is_kernel_state(device: u64) -> bool {
 }
 
 pub(super) fn node_at(path: &Path) -> io::Result<Node> {
-    let (found, path) = (fs::symlink_metadata(path)?, path.to_owned());
+    let (found, path) = (look_at(path)?, path.to_owned());
     let body = if found.is_file() {
-        let (size, version) = (found.len(), version_of(&found));
-        Body::File(Content::of_host(HostFile { path, size, version, bytes: OnceCell::new(), image: OnceCell::new() }))
+        let (size, version, (is_noted, bytes, image)) = (found.len(), Version::of(&found), Default::default());
+        Body::File(Content::of_host(HostFile { path, size, version, is_noted, bytes, image }))
     } else if found.is_dir() {
         let host = HostFolder { path, device: found.dev(), children: RefCell::default(), names: OnceCell::new() };
         Body::Folder(Folder { host: Some(Rc::new(host)), ..Folder::default() })
     } else if found.is_symlink() {
-        Body::Link(Rc::new(fs::read_link(path)?.into_os_string().into_vec().into()))
+        Body::Link(Rc::new(read_link(&path)?.into_os_string().into_vec().into()))
     } else {
         Body::Foreign
     };

@@ -253,6 +253,11 @@ impl Plugin for Loaded {
         Ok(())
     }
 
+    /// The boundary does not carry `gather`, so only the user knows.
+    fn can_share(&self) -> bool {
+        false
+    }
+
     fn summary(&self) -> Option<Json> {
         let Ok(Answer::Summary(text)) = self.send(Reach::Nothing, &Message::Summary) else { return None };
         serde_json::from_str(&text?).ok()

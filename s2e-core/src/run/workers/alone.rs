@@ -7,6 +7,7 @@ use super::{PROGRESS_INTERVAL, Ticker, thread_time};
 use crate::Error;
 use crate::ending::StopReason;
 use crate::executor::{most_bytes, resident_memory};
+use crate::linux::file_bytes::changed_mapping;
 use crate::parallel::{Ids, Worker};
 use crate::run::ledger::Ledger;
 use crate::run::traces::trace_length;
@@ -67,15 +68,17 @@ impl<'a> Alone<'a> {
                 progress(&self.ledger.progress(self.worker.waiting(), 1));
             }
             if self.ledger.is_checkpoint_due() && self.worker.can_afford_frontier() {
+                changed_mapping().map_or(Ok(()), |path| Err(Error::Changed(path)))?;
                 let frontier = self.worker.frontier();
-                self.worker.flush();
+                self.ledger.enter_sections(self.worker.flush());
                 self.settle();
                 self.ledger.checkpoint(&[&frontier])?;
             }
-            let spent = thread_time() - started;
+            // Boolector's long queries run on a thread of their own.
+            let lead_in = thread_time() - started;
+            let spent = lead_in + self.worker.engine().statistics().solver.boolector_time;
             if self.worker.waiting() < 2 {
                 // Each worker will have to run the program up to here again, though without the solver.
-                let lead_in = spent.saturating_sub(self.worker.engine().statistics().solver.boolector_time);
                 share_at = spent + lead_in.max(LEAST_BEFORE_SHARING);
             } else if may_share && spent >= share_at {
                 break;
@@ -104,7 +107,7 @@ impl<'a> Alone<'a> {
 
     /// Ends the engine, and gives what is left to the ledger.
     pub fn finish(mut self) -> Result<Worker, RunError> {
-        let (summaries, result) = self.worker.finish();
+        let (sections, result) = self.worker.finish();
         match result {
             Err(error @ Error::Plugin(_)) => {
                 self.ledger.stop(StopReason::PluginFailed);
@@ -115,7 +118,7 @@ impl<'a> Alone<'a> {
         if let Some(reason) = self.worker.stop_reason() {
             self.ledger.stop(reason);
         }
-        self.ledger.enter_summaries(summaries);
+        self.ledger.enter_sections(sections);
         self.ledger.enqueue(self.worker.frontier().into());
         if self.ledger.is_resumable(0) {
             self.settle();

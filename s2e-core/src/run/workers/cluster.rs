@@ -25,9 +25,18 @@ type Errand = (String, Job, Vec<u64>, Assignment);
 /// Gets errands to the machines that share a run's output folder.
 pub trait Cluster: Send + Sync {
     /// Has one machine [`run`](Relay::run) `errand`, and waits for that while `is_wanted` says so.
-    ///
-    /// An error stands for the death of a worker, and the work is handed out again.
-    fn carry(&self, errand: &Path, is_wanted: &mut dyn FnMut() -> bool) -> Result<(), String>;
+    fn carry(&self, errand: &Path, is_wanted: &mut dyn FnMut() -> bool) -> Result<(), Setback>;
+}
+
+/// Why a [`Cluster`] has not got an errand done.
+#[derive(Debug)]
+pub enum Setback {
+    /// The machine died, perhaps of this work. The work is handed out again, and set aside if that keeps happening.
+    Death(String),
+    /// The cluster itself is out of order for now. The work is handed out again at once, as often as it takes.
+    Outage,
+    /// Trying again would not help. The run ends with this cause, and can be resumed.
+    Refusal(String),
 }
 
 /// Stands in for one worker, and makes an errand of each of its assignments. Returns how a machine died, if one did.
@@ -77,8 +86,14 @@ fn send_away(
     let path = path.map_err(RunError::writing(&folder))?.into_temp_path();
     wire::store(&path, errand, false).map_err(RunError::writing(&path))?;
     let reply = path.with_extension(REPLY);
-    let read = |()| wire::load(&reply).map_err(|error| RunError::reading(&reply)(error).to_string());
-    let messages = cluster.carry(&path, is_wanted).and_then(read).unwrap_or_else(|cause| vec![Message::Gone(cause)]);
+    let read = |()| wire::load(&reply).map_err(|error| Setback::Death(RunError::reading(&reply)(error).to_string()));
+    let messages = cluster.carry(&path, is_wanted).and_then(read).unwrap_or_else(|setback| {
+        vec![match setback {
+            Setback::Death(cause) => Message::Gone(cause),
+            Setback::Outage => Message::Postponed(Vec::new()),
+            Setback::Refusal(cause) => Message::Refusal(cause),
+        }]
+    });
     _ = fs::remove_file(reply);
     Ok(messages)
 }
@@ -105,8 +120,8 @@ impl Relay {
 
     /// Runs `errand` and writes the reply. It gives up if `is_wanted` says no, or the errand is withdrawn.
     ///
-    /// It fails with [`RunError::Worker`] if this machine cannot take part in the run, for example because its libraries
-    /// are not the same, and with another error if it cannot get at the output folder.
+    /// It fails with [`RunError::Worker`] if this machine cannot take part in the run, for example because it lacks a
+    /// plugin, and with another error if it cannot get at the output folder.
     pub fn run(&mut self, errand: &Path, mut is_wanted: impl FnMut() -> bool) -> Result<(), RunError> {
         if !errand.exists() && errand.ancestors().nth(2).is_some_and(Path::is_dir) {
             return Ok(());
@@ -130,6 +145,10 @@ impl Relay {
         loop {
             match worker.messages.recv_timeout(POLL_INTERVAL) {
                 Ok(Message::Refusal(cause)) => return Err(RunError::Worker(cause)),
+                Ok(postponed @ Message::Postponed(_)) => {
+                    replies.push(postponed);
+                    break;
+                }
                 Ok(Message::Report(report)) => {
                     let (is_idle, has_ended) = (report.kept.len() + report.running.len() == 0, report.stop.is_some());
                     replies.push(Message::Report(report));
@@ -154,7 +173,7 @@ impl Relay {
 
     fn start(&self, job: Job, encoded: Vec<u8>) -> Result<Kept, RunError> {
         let ((sender, messages), mut command) = (mpsc::channel(), (self.command)());
-        command.current_dir(job.cwd.path());
+        command.current_dir(job.cwd.path()).env_remove("PATH").envs(job.search_path.iter().map(|path| ("PATH", path)));
         let link = Link::to_process(command, move |message| sender.send(message).is_ok());
         let cannot =
             |error| RunError::Worker(format!("cannot start a worker in {}: {error}", job.cwd.path().display()));

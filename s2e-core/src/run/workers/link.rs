@@ -1,6 +1,6 @@
 //! Starts a worker as a thread or a process, and carries its orders and its messages.
 
-use std::io::{self, BufReader};
+use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -53,12 +53,12 @@ impl Link {
 
     /// The process gets a socket as its standard input, which leaves standard output to its plugins.
     pub fn to_process(mut command: Command, mut listener: impl Listener) -> io::Result<Self> {
-        let ((mut link, orders), (mut ours, theirs)) = (Self::open(), UnixStream::pair()?);
+        let ((mut link, orders), (ours, theirs)) = (Self::open(), UnixStream::pair()?);
         link.process = Some(command.stdin(OwnedFd::from(theirs)).spawn()?);
-        let mut messages = BufReader::new(ours.try_clone()?);
-        thread::Builder::new().spawn(move || orders.iter().try_for_each(|order| wire::send(&mut ours, &order)))?;
+        let messages = ours.try_clone()?;
+        thread::Builder::new().spawn(move || orders.iter().try_for_each(wire::sender(ours)))?;
         thread::Builder::new().spawn(move || {
-            while wire::receive(&mut messages).is_ok_and(&mut listener) {}
+            wire::values(messages).all(&mut listener);
             listener(Message::Gone("it left".into()));
         })?;
         Ok(link)
@@ -102,14 +102,14 @@ pub fn serve(assemble: Assemble) -> Result<(), RunError> {
     let connect = || {
         let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
         socket.peer_addr()?;
-        io::Result::Ok((BufReader::new(socket.try_clone()?), socket))
+        io::Result::Ok((socket.try_clone()?, socket))
     };
-    let (mut incoming, mut outgoing) =
-        connect().map_err(|_| RunError::Worker("no run has started this worker".into()))?;
+    let (incoming, outgoing) = connect().map_err(|_| RunError::Worker("no run has started this worker".into()))?;
     let (link, orders) = Link::open();
     let bell = link.bell.clone();
-    let pass_on = move || while wire::receive(&mut incoming).is_ok_and(|order| link.send(order)) {};
+    let pass_on = move || wire::values(incoming).all(|order| link.send(order));
     thread::Builder::new().spawn(pass_on).map_err(crate::Error::Thread)?;
-    work(assemble, Line { orders, bell, send: &mut |message| wire::send(&mut outgoing, &message).is_ok() });
+    let mut send = wire::sender(outgoing);
+    work(assemble, Line { orders, bell, send: &mut |message| send(message).is_ok() });
     Ok(())
 }

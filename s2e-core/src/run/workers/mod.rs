@@ -16,7 +16,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use cluster::{Cluster, Relay};
+pub use cluster::{Cluster, Relay, Setback};
 pub use link::serve;
 use rustix::time::{ClockId, clock_gettime};
 
@@ -56,7 +56,11 @@ pub(super) fn explore(
     if is_cluster && !config.can_be_read_again() {
         return Err(RunError::Worker("a cluster needs standard input to be a regular file".into()));
     }
-    let size = if is_cluster { config.workers.map_or(CLUSTER_WORKERS, usize::from) } else { config.most_workers() };
+    let size = match config.workers {
+        _ if is_cluster => config.workers.map_or(CLUSTER_WORKERS, usize::from),
+        None if !executor.can_share() => 1,
+        _ => config.most_workers(),
+    };
     let crew = crew.filter(|_| is_cluster || size > 1);
 
     ledger.most_paths = config.limits.max_paths.unwrap_or(u64::MAX);
@@ -65,7 +69,9 @@ pub(super) fn explore(
     std::mem::take(&mut ledger.books.surplus).into_iter().try_for_each(|findings| ledger.enter_findings(findings))?;
 
     let number = ledger.next_folder(config.traces());
-    let is_numbered = config.has_plugin_files() && (crew.is_some() || ledger.is_resumed());
+    // A run that only may get workers writes where a run without them does.
+    let asks_for_workers = is_cluster || crew.is_some() && config.workers.is_some();
+    let is_numbered = config.has_plugin_files() && (asks_for_workers || ledger.is_resumed());
     let folder = if is_numbered { ledger.numbered(number) } else { ledger.recorder.folder().to_owned() };
     create_folder(&folder)?;
     // The ledger counts the paths, since it has those of all the workers.
@@ -83,13 +89,13 @@ pub(super) fn explore(
         alone.explore(crew.is_some(), progress)?;
     }
     let worker = alone.finish()?;
-    match crew.filter(|_| ledger.stop_reason().is_none() && ledger.unassigned() > 0) {
-        Some(crew) => {
-            drop(worker);
-            Pool::new(config, crew, size, ledger)?.explore(&alarm, progress).map(|()| None)
-        }
-        None => Ok(Some(worker)),
+    let (roster, mut spent) = (worker.engine().roster().clone(), Some(worker));
+    if let Some(crew) = crew.filter(|_| ledger.stop_reason().is_none() && ledger.unassigned() > 0) {
+        spent = None;
+        Pool::new(config, crew, size, ledger)?.explore(&alarm, progress)?;
     }
+    ledger.sections = ledger.gather(&roster, config.has_plugin_files());
+    Ok(spent)
 }
 
 fn create_folder(folder: &Path) -> Result<(), RunError> {

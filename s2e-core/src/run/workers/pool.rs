@@ -7,12 +7,13 @@ use super::link::Link;
 use super::protocol::{Assignment, Job, Message, Order, Report, version};
 use super::{Crew, PROGRESS_INTERVAL, Ticker, cluster, create_folder, thread_time};
 use crate::ending::StopReason;
-use crate::executor::{Alarm, most_bytes, private_memory, resident_memory};
+use crate::executor::{Alarm, most_bytes, private_memory, resident_memory, time_to_fill};
 use crate::parallel::{Batch, Ids};
 use crate::run::ledger::{Ledger, Parcel};
 use crate::run::{Progress, RunConfig, RunError};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(5);
+/// Waking up more often would take a noticeable share of a core from the workers.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A worker that has not shared by now may be in a long query, so another is asked as well.
 const SHARING_TIME: Duration = Duration::from_millis(20);
 /// How long the workers have for their last reports. Without one, the work since the one before is done again later.
@@ -26,11 +27,14 @@ const CLUSTER_TIME: Duration = Duration::from_secs(1);
 /// A cluster may have fewer machines than the run has slots, and each piece costs one of them a round trip.
 const MOST_CLUSTER_PIECES: usize = 4;
 
-type FromSlot = (usize, Message);
+/// The slot, and which of the workers that it has had.
+type FromSlot = (usize, u64, Message);
 
 /// A worker, as the coordinator knows it.
 struct Member {
     link: Link,
+    /// How many workers were started before it.
+    serial: u64,
     /// Its units at its last report. It is idle if there are none.
     lease: Vec<Parcel>,
     /// Those of its assignment, until it gets somewhere.
@@ -74,6 +78,8 @@ impl<'a> Pool<'a> {
             folder: cwd.join(ledger.recorder.folder()).into(),
             cwd: cwd.into(),
             basis: ledger.books.basis.clone(),
+            is_remote: matches!(crew, Crew::Cluster(_)),
+            search_path: std::env::var_os("PATH"),
             memory: most_bytes(config.limits.max_memory_mib).map(|most| match crew {
                 // The coordinator grows too, by the units and tests that pass through it.
                 Crew::Processes(_) => most.saturating_sub(resident_memory().unwrap_or(0)) / (size as u64 + 1),
@@ -86,10 +92,10 @@ impl<'a> Pool<'a> {
     /// Explores until no unit is open, or `alarm` or the ledger says to stop.
     pub fn explore(mut self, alarm: &Alarm, progress: &mut dyn FnMut(&Progress)) -> Result<(), RunError> {
         let (started, most_memory) = (thread_time(), most_bytes(self.job.config.limits.max_memory_mib));
-        let (mut memory, mut reports) = (Ticker::new(POLL_INTERVAL * 2), Ticker::new(PROGRESS_INTERVAL));
+        let (mut memory, mut reports) = (Ticker::new(time_to_fill(0)), Ticker::new(PROGRESS_INTERVAL));
         while self.ledger.stop_reason().is_none() && self.assigned() + self.ledger.unassigned() > 0 {
             self.dispatch()?;
-            self.listen()?;
+            self.listen(POLL_INTERVAL.min(memory.interval))?;
             alarm.reason().into_iter().for_each(|reason| self.ledger.stop(reason));
             if memory.is_due() {
                 let others = self.members().filter_map(|member| private_memory(member.link.process_id()?));
@@ -97,6 +103,8 @@ impl<'a> Pool<'a> {
                 if most_memory.is_some_and(|most| self.ledger.peak_memory > most) {
                     self.ledger.stop(StopReason::MemoryLimit);
                 }
+                let room = most_memory.unwrap_or(u64::MAX).saturating_sub(self.ledger.peak_memory);
+                memory = Ticker::new(time_to_fill(room / self.slots.len() as u64).max(POLL_INTERVAL / 4));
             }
             if reports.is_due() {
                 let busy = self.members().filter(|member| member.units() > 0).count();
@@ -121,7 +129,7 @@ impl<'a> Pool<'a> {
     }
 
     fn is_cluster(&self) -> bool {
-        matches!(self.crew, Crew::Cluster(_))
+        self.job.is_remote
     }
 
     /// Finds work for the free slots: in the queue, on disk, or with a busy worker.
@@ -204,8 +212,8 @@ impl<'a> Pool<'a> {
     }
 
     fn start(&mut self, slot: usize) -> std::io::Result<Member> {
-        let sender = self.messages.0.clone();
-        let listener = move |message| sender.send((slot, message)).is_ok();
+        let (sender, serial) = (self.messages.0.clone(), self.ledger.books.workforce.started);
+        let listener = move |message| sender.send((slot, serial, message)).is_ok();
         let link = match self.crew {
             Crew::Threads(assemble) => Link::to_thread(assemble.clone(), listener),
             Crew::Processes(command) => Link::to_process(command(), listener),
@@ -216,14 +224,19 @@ impl<'a> Pool<'a> {
         }?;
         link.send(Order::Join(Box::new(Job { basis: self.ledger.books.basis.clone(), ..self.job.clone() })));
         self.ledger.books.workforce.started += 1;
-        Ok(Member { link, lease: Vec::new(), deaths: 0, patience: 0, folder: None, told: 0, asked_at: None })
+        Ok(Member { link, serial, lease: Vec::new(), deaths: 0, patience: 0, folder: None, told: 0, asked_at: None })
     }
 
-    /// Deals with one message, if one comes soon.
-    fn listen(&mut self) -> Result<(), RunError> {
-        let Ok((slot, message)) = self.messages.1.recv_timeout(POLL_INTERVAL) else { return Ok(()) };
-        let Some(mut member) = self.slots[slot].take() else { return Ok(()) };
+    /// Deals with one message, if one comes in `time`.
+    fn listen(&mut self, time: Duration) -> Result<(), RunError> {
+        let Ok((slot, serial, message)) = self.messages.1.recv_timeout(time) else { return Ok(()) };
+        let Some(mut member) = self.slots[slot].take_if(|member| member.serial == serial) else { return Ok(()) };
         match message {
+            Message::Report(report) if self.is_cluster() && !self.confirm(&report) => {}
+            Message::Postponed(lacking) => {
+                let supply = |path: &Vec<u8>| self.ledger.books.basis.supply(path, self.job.folder.path());
+                lacking.iter().try_for_each(supply).unwrap_or_else(|error| self.ledger.fail(error));
+            }
             Message::Report(report) => {
                 let stop = report.stop;
                 self.enter(&mut member, *report)?;
@@ -242,6 +255,17 @@ impl<'a> Pool<'a> {
         self.release(member)
     }
 
+    /// Whether `report` rests on the same files as this machine has.
+    fn confirm(&mut self, report: &Report) -> bool {
+        match self.ledger.books.basis.confirm(&report.discoveries.files) {
+            Ok(true) => return true,
+            // No machine may go on with a worker that has read the wrong file.
+            Ok(false) => self.job.started = SystemTime::now(),
+            Err(error) => self.ledger.fail(error),
+        }
+        false
+    }
+
     fn enter(&mut self, member: &mut Member, report: Report) -> Result<(), RunError> {
         let ledger = &mut *self.ledger;
         let has_advanced = report.account.statistics.forks > 0 || !report.findings.entries.is_empty();
@@ -256,8 +280,8 @@ impl<'a> Pool<'a> {
         if let Some(number) = member.folder {
             ledger.books.traces.entry(number).and_modify(|length| *length = report.trace_length);
         }
-        if let Some(summaries) = report.summaries {
-            ledger.enter_summaries(summaries);
+        ledger.enter_sections(report.sections);
+        if report.has_finished {
             member.folder.take().map(|number| ledger.books.traces.remove(&number));
         }
         if let Some(failure) = report.failure {
@@ -312,7 +336,7 @@ impl<'a> Pool<'a> {
         self.ledger.stop(reason);
         let deadline = Instant::now() + STOPPING_TIME;
         while self.members().next().is_some() && Instant::now() < deadline {
-            self.listen()?;
+            self.listen(POLL_INTERVAL)?;
         }
         std::mem::take(&mut self.slots).into_iter().flatten().try_for_each(|member| self.release(member))
     }

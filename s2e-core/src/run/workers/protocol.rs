@@ -1,14 +1,12 @@
 //! What a coordinator and a worker say to each other.
 
-use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 use crate::ending::StopReason;
-use crate::parallel::{Account, Batch, Discoveries, Ids, wire};
-use crate::plugin::Json;
-use crate::run::books::Basis;
+use crate::parallel::{Account, Batch, Discoveries, Ids, Sections, wire};
+use crate::run::basis::Basis;
 use crate::run::findings::Findings;
 use crate::run::{RunConfig, Text};
 
@@ -31,6 +29,10 @@ pub(super) struct Job {
     #[serde(with = "wire::json")]
     pub folder: Text,
     pub basis: Basis,
+    /// Whether the worker may be on another machine than the run.
+    pub is_remote: bool,
+    /// The run's `PATH`, in which the program is looked up.
+    pub search_path: Option<std::ffi::OsString>,
     /// The bytes of memory that the worker's process should stay below by spilling states.
     pub memory: Option<u64>,
 }
@@ -81,9 +83,9 @@ pub(super) struct Report {
     /// The time of the assignment was too short for some state.
     pub needs_patience: bool,
     pub trace_length: u64,
-    /// What the plugins have to say, if the engine has ended.
-    #[serde(with = "wire::json")]
-    pub summaries: Option<BTreeMap<String, Json>>,
+    pub sections: Sections,
+    /// Whether the engine has ended, so that the plugins' files are complete.
+    pub has_finished: bool,
     /// Why the worker ends with this report, if it does.
     pub stop: Option<StopReason>,
     pub failure: Option<String>,
@@ -94,6 +96,8 @@ pub(super) enum Message {
     Report(Box<Report>),
     /// The worker cannot take part in the run, and says why.
     Refusal(String),
+    /// The worker leaves without blame, and has done nothing. Another needs copies of the files at these paths.
+    Postponed(Vec<Vec<u8>>),
     /// The worker is no more. Its link says this, and nothing after it.
     Gone(String),
 }

@@ -12,7 +12,8 @@ use super::{Ticker, coarse_time};
 use crate::Limits;
 use crate::ending::StopReason;
 use crate::executor::{Alarm, private_memory};
-use crate::parallel::Worker;
+use crate::linux::file_bytes::changed_mapping;
+use crate::parallel::{Sights, Worker};
 use crate::run::traces::{claim_plugin_files, trace_length};
 use crate::run::{Assemble, RunError};
 
@@ -21,10 +22,15 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(100);
 const CHORE_INTERVAL: Duration = Duration::from_millis(8);
 /// How long suspect units are explored step by step once they are rebuilt.
 const CAREFUL_TIME: Duration = Duration::from_millis(300);
+/// An assignment lasts at least this many times as long as it took to get to the first new fork.
+const TIME_PER_REBUILDING: u32 = 5;
 /// Findings are sent early once they have this many bytes.
 const MOST_UNSENT: usize = 2 << 20;
 /// Or this many for each waiting state, since those go with them.
 const UNSENT_PER_STATE: usize = 512;
+
+/// A machine of a cluster tells the run of this many paths that it has only glanced at.
+const MOST_SIGHTS: usize = 4096;
 
 /// Ends the step that a worker is in, which an order cannot.
 #[derive(Clone, Default)]
@@ -53,7 +59,7 @@ pub(super) struct Line<'a> {
 /// Works until it is told to stop, or the coordinator is gone.
 pub(super) fn work(assemble: Assemble, line: Line) {
     let Ok(Order::Join(job)) = line.orders.recv() else { return };
-    let mut servant = Servant { assemble, line, job, covered: Vec::new(), post: None };
+    let mut servant = Servant { assemble, line, job, covered: Vec::new(), sights: Sights::new(), post: None };
     if let Err(error) = servant.take_orders() {
         (servant.line.send)(Message::Refusal(error.to_string()));
     }
@@ -65,6 +71,8 @@ struct Servant<'a> {
     job: Box<Job>,
     /// For the next engine.
     covered: Vec<u64>,
+    /// All that it has seen of another machine than the run's. Each report has it, since any report may be the first.
+    sights: Sights,
     post: Option<Post>,
 }
 
@@ -83,6 +91,12 @@ impl Servant<'_> {
             let versions =
                 format!("the run has version {} of the engine, and a worker {}", self.job.version, version());
             return Err(RunError::Worker(versions));
+        }
+        if !self.job.is_remote {
+            self.job.basis.verify_files()?;
+        } else if let lacking @ [_, ..] = &self.job.basis.adopt_copies(self.job.folder.path())?[..] {
+            (self.line.send)(Message::Postponed(lacking.to_vec()));
+            return Ok(());
         }
         while let Ok(order) = self.line.orders.recv() {
             match order {
@@ -120,7 +134,7 @@ impl Servant<'_> {
         let claim = number.and_then(|_| claim_plugin_files(&folder));
         folder.extend(number.map(|number| number.to_string()));
         let executor = (self.assemble)(config, &config.load_program()?)?;
-        self.job.basis.verify(executor.fingerprint())?;
+        self.job.basis.verify_input(executor.fingerprint())?;
         let limits = Limits { timeout: None, max_paths: None, ..config.limits };
         let mut worker = Worker::new(executor.limits(limits).plugin_folder(&folder), config.search, false)?;
         worker.cover(&self.covered);
@@ -130,7 +144,8 @@ impl Servant<'_> {
 
     /// Explores until the worker has no units. It breaks if the worker is to end.
     fn explore(&mut self, post: &mut Post, assignment: &Assignment) -> ControlFlow<()> {
-        let deadline = assignment.time.map_or(Duration::MAX, |time| coarse_time() + time);
+        let (begun, mut has_forked) = (coarse_time(), false);
+        let mut deadline = assignment.time.map_or(Duration::MAX, |time| begun + time);
         let forks_before = post.worker.engine().statistics().forks;
         let mut is_asked_to_share = false;
         self.read_orders(post, &mut is_asked_to_share)?;
@@ -144,8 +159,11 @@ impl Servant<'_> {
                 continue;
             }
             self.read_orders(post, &mut is_asked_to_share)?;
+            if !has_forked && post.worker.engine().statistics().forks > forks_before {
+                has_forked = true;
+                deadline = deadline.max(begun + (coarse_time() - begun) * TIME_PER_REBUILDING);
+            }
             if post.worker.stop_reason().is_none() && spilled.is_none() && coarse_time() >= deadline {
-                let has_forked = post.worker.engine().statistics().forks > forks_before;
                 post.report.needs_patience = post.worker.has_paused_states() || !has_forked;
                 post.report.given = post.worker.give_all();
                 break;
@@ -210,7 +228,20 @@ impl Servant<'_> {
     }
 
     fn send(&mut self, post: &mut Post) -> ControlFlow<()> {
-        if (self.line.send)(Message::Report(Box::new(post.take_report()))) { Continue(()) } else { Break(()) }
+        if let Some(path) = changed_mapping() {
+            (self.line.send)(Message::Refusal(crate::Error::Changed(path).to_string()));
+            return Break(());
+        }
+        let mut report = post.take_report();
+        if self.job.is_remote {
+            for (path, sight) in std::mem::take(&mut report.discoveries.files) {
+                if sight.is_content() || self.sights.len() < MOST_SIGHTS && !self.sights.contains_key(&path) {
+                    self.sights.insert(path, sight);
+                }
+            }
+            report.discoveries.files = self.sights.clone();
+        }
+        if (self.line.send)(Message::Report(Box::new(report))) { Continue(()) } else { Break(()) }
     }
 }
 
@@ -226,20 +257,21 @@ impl Post {
     }
 
     fn finish(&mut self) {
-        let (summaries, result) = self.worker.finish();
-        self.report.summaries = Some(summaries);
+        let (sections, result) = self.worker.finish();
+        (self.report.sections, self.report.has_finished) = (sections, true);
         self.report.failure = result.err().map(|error| error.to_string());
     }
 
     fn take_report(&mut self) -> Report {
-        if self.report.summaries.is_none() {
-            self.worker.flush();
+        if !self.report.has_finished {
+            self.report.sections = self.worker.flush();
         }
+        let next = Report { findings: self.report.findings.room_for_as_many(2 * MOST_UNSENT), ..Report::default() };
         Report {
             account: self.worker.account(),
             discoveries: self.worker.discoveries(),
             trace_length: self.folder.0.map_or(0, |_| trace_length(&self.folder.1)),
-            ..std::mem::take(&mut self.report)
+            ..std::mem::replace(&mut self.report, next)
         }
     }
 }
