@@ -1,7 +1,7 @@
 //! What workers gain and what checkpoints cost. See `docs/workers.md`.
 //!
-//! Each run counts only if a native build finds its inputs on distinct paths, and on all of them. Arguments select
-//! parts: `cargo bench --bench workers -- scaling checkpoints coordinator`.
+//! Each run counts only if a native build finds its inputs on distinct paths, and on all of them. It prints the rows
+//! of the tables on that page.
 
 use std::collections::HashSet;
 use std::error::Error;
@@ -14,10 +14,9 @@ use s2e_examples::{Compiled, compile_with};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 2;
 
 struct Workload {
-    name: &'static str,
     program: Compiled,
     oracle: Compiled,
     input_bytes: usize,
@@ -33,9 +32,9 @@ struct Timed {
 
 impl Workload {
     /// One with 2^`size` paths.
-    fn new(name: &'static str, size: usize, input_bytes: usize) -> Result<Self> {
-        let build = |flags| compile_with(&format!("gcc -O2 -DSIZE={size} {flags}"), format!("speed/{name}.c"));
-        Ok(Self { name, program: build("")?, oracle: build("-DORACLE")?, input_bytes, paths: 1 << size })
+    fn new(name: &str, size: usize, input_bytes: usize) -> Result<Self> {
+        let build = |flags| compile_with(&format!("gcc -O2 -DSIZE={size} {flags}"), format!("{name}.c"));
+        Ok(Self { program: build("")?, oracle: build("-DORACLE")?, input_bytes, paths: 1 << size })
     }
 
     fn run(&self, options: &str) -> Result<Timed> {
@@ -58,16 +57,14 @@ impl Workload {
         Ok(Timed { seconds, processor_seconds, summary: results.summary()? })
     }
 
-    /// The fastest run with each of two sets of options, which take turns.
-    fn compare(&self, options: [&str; 2], time: fn(&Timed) -> f64) -> Result<[Timed; 2]> {
-        let mut best = [self.run(options[0])?, self.run(options[1])?];
-        for turn in (0..2).cycle().take(2 * (ROUNDS - 1)) {
-            let run = self.run(options[turn])?;
-            if time(&run) < time(&best[turn]) {
-                best[turn] = run;
-            }
+    /// The fastest run with each set of options. They take turns.
+    fn compare<const N: usize>(&self, options: [&str; N]) -> Result<[Timed; N]> {
+        let mut runs: [Vec<Timed>; N] = std::array::from_fn(|_| Vec::new());
+        for turn in (0..N).cycle().take(N * ROUNDS) {
+            runs[turn].push(self.run(options[turn])?);
         }
-        Ok(best)
+        let fastest = |runs: Vec<Timed>| runs.into_iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        Ok(runs.map(|runs| fastest(runs).expect("there is a round")))
     }
 }
 
@@ -78,67 +75,49 @@ fn processor_time_of_children() -> Result<f64> {
     Ok(ticks.map(str::parse::<f64>).sum::<std::result::Result<f64, _>>()? / TICKS_PER_SECOND)
 }
 
-fn scaling(workload: &Workload) -> Result<()> {
-    let [one, two] = workload.compare(["-j 1", "-j 2"], |run| run.seconds)?;
-    println!(
-        "{}: {:.2} s with one worker, {:.2} s with two: {:.2}x. Processor time: {:.2} s and {:.2} s",
-        workload.name,
-        one.seconds,
-        two.seconds,
-        one.seconds / two.seconds,
-        one.processor_seconds,
-        two.processor_seconds,
-    );
-    Ok(())
+fn percent_more(before: f64, after: f64) -> String {
+    format!("{:+.1}%", (after / before - 1.0) * 100.0)
 }
 
-fn checkpoints(workload: &Workload, search: &str) -> Result<()> {
-    let options = ["--no-checkpoints ", ""].map(|option| format!("{option}-j 1 --search {search}"));
-    let [without, with] = workload.compare([&options[0], &options[1]], |run| run.processor_seconds)?;
-    println!(
-        "{} with {search}: {:.2} s of processor time without checkpoints, {:.2} s with {}: {:+.1}%",
-        workload.name,
-        without.processor_seconds,
-        with.processor_seconds,
-        with.summary.workers.checkpoints,
-        (with.processor_seconds / without.processor_seconds - 1.0) * 100.0,
-    );
-    Ok(())
+fn print_scaling(label: &str, one: &Timed, two: &Timed) {
+    let (gain, more) = (one.seconds / two.seconds, percent_more(one.processor_seconds, two.processor_seconds));
+    println!("| {label} | {:.2} s | {:.2} s | {gain:.2}x | {more} |", one.seconds, two.seconds);
 }
 
-fn coordinator(workload: &Workload, options: &str) -> Result<()> {
-    let Timed { processor_seconds, summary: Summary { paths, workers, .. }, .. } = workload.run(options)?;
-    let spent = workers.coordinator_seconds;
-    println!(
-        "{} with {options}: the coordinator takes {:.3} s of {processor_seconds:.2} s, so it could feed {:.0} workers. \
-         That is {:.2} µs for each of {paths} paths, or {:.1} µs for each of {} units in {} hand-overs",
-        workload.name,
-        spent,
-        (processor_seconds - spent) / spent,
-        spent / paths as f64 * 1e6,
-        spent / workers.units as f64 * 1e6,
-        workers.units,
-        workers.hand_overs,
-    );
-    Ok(())
+fn print_checkpoints(label: &str, without: &Timed, with: &Timed) {
+    let (count, cost) = (with.summary.workers.checkpoints, percent_more(without.seconds, with.seconds));
+    let more = percent_more(without.processor_seconds, with.processor_seconds);
+    println!("| {label} | {:.2} s | {:.2} s | {count} | {cost} | {more} |", without.seconds, with.seconds);
+}
+
+fn print_coordinator(label: &str, run: &Timed, count: u64, thing: &str) {
+    let spent = run.summary.workers.coordinator_seconds;
+    let (each, workers) = (spent / count as f64 * 1e6, (run.processor_seconds - spent) / spent);
+    println!("| {label} | {each:.2} µs for each of {count} {thing} | {workers:.0} |");
 }
 
 fn main() -> Result<()> {
-    let chosen: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let wants = |part: &str| chosen.is_empty() || chosen.iter().any(|name| name == part);
-    let (forks, solver) = (Workload::new("branches", 21, 21)?, Workload::new("arithmetic", 11, 12)?);
-    if wants("scaling") {
-        scaling(&forks)?;
-        scaling(&solver)?;
+    let branches = |size| Workload::new("speed/branches", size, size);
+    let [forks_bare, forks_one, forks_two] = branches(20)?.compare(["-j 1 --no-checkpoints", "-j 1", "-j 2"])?;
+    let [solver_one, solver_two] = Workload::new("workers/factors", 8, 11)?.compare(["-j 1", "-j 2"])?;
+    let [wide_bare, wide] = branches(19)?.compare(["-j 1 --search bfs --no-checkpoints", "-j 1 --search bfs"])?;
+    let spilled = branches(19)?.run("-j 2 --search bfs --max-memory 512")?;
+    if solver_one.summary.statistics.solver.boolector_time.as_secs_f64() < solver_one.seconds * 0.9 {
+        return Err("`factors` is no longer bound by the solver".into());
     }
-    if wants("checkpoints") {
-        checkpoints(&forks, "coverage")?;
-        checkpoints(&Workload::new("branches", 20, 20)?, "bfs")?;
-    }
-    if wants("coordinator") {
-        coordinator(&forks, "-j 8")?;
-        coordinator(&solver, "-j 8")?;
-        coordinator(&Workload::new("branches", 20, 20)?, "-j 8 --search bfs --max-memory 512")?;
-    }
+
+    println!("| Workload | One worker | Two workers | Gain | Processor time of two |\n|---|---|---|---|---|");
+    print_scaling("Bound by forks: `branches` with 2²⁰ paths", &forks_one, &forks_two);
+    print_scaling("Bound by the solver: `factors` with 256 paths", &solver_one, &solver_two);
+    println!(
+        "\n| One worker on | Without checkpoints | With | Taken | Cost | Processor time |\n|---|---|---|---|---|---|"
+    );
+    print_checkpoints("`branches` with 2²⁰ paths", &forks_bare, &forks_one);
+    print_checkpoints("`branches` with 2¹⁹ paths, breadth first", &wide_bare, &wide);
+    println!("\n| The coordinator's thread, with | Its cost | Workers that it could feed |\n|---|---|---|");
+    print_coordinator("`branches`", &forks_two, forks_two.summary.paths, "paths");
+    print_coordinator("`factors`", &solver_two, solver_two.summary.paths, "paths");
+    let units = spilled.summary.workers.units;
+    print_coordinator("`branches`, breadth first, with its states spilled", &spilled, units, "work units");
     Ok(())
 }
