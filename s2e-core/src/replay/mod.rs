@@ -3,6 +3,7 @@
 //! A solver made these inputs, often in order to crash the program. So the program runs in namespaces of its own, with
 //! no network, no view of other processes, and a file system whose changes are thrown away.
 
+mod filter;
 mod native;
 mod sandbox;
 #[cfg(test)]

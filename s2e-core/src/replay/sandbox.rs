@@ -19,9 +19,7 @@ use std::sync::Arc;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, DumpableBehavior, Pid, Resource, Rlimit, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitiesSecureBits, UnshareFlags};
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
-};
+use seccompiler::BpfProgram;
 
 use super::ReplayError;
 use super::view::{self, Action};
@@ -65,7 +63,7 @@ impl Sandbox {
             view: view::plan(cwd, files, sysroot).map_err(|error| cannot_confine("reading the mount table", error))?,
             uid_map: format!("{0} {0} 1", process::geteuid().as_raw()),
             gid_map: format!("{0} {0} 1", process::getegid().as_raw()),
-            filter: system_call_filter().map_err(|error| cannot_confine("filtering system calls", error))?,
+            filter: super::filter::program(),
         })
     }
 
@@ -179,19 +177,6 @@ pub(super) fn standardise(command: &mut Command) {
     };
     // SAFETY: the closure only makes system calls.
     unsafe { command.pre_exec(prepare) };
-}
-
-/// Refuses what namespaces do not separate: key rings, and sockets to such things as the hypervisor.
-fn system_call_filter() -> Result<BpfProgram, seccompiler::BackendError> {
-    const X32: i64 = 0x4000_0000;
-    let is_not = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
-    let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(is_not);
-    let other_family = SeccompRule::new(families.into_iter().collect::<Result<_, _>>()?)?;
-    let always = [libc::SYS_add_key, libc::SYS_request_key, libc::SYS_keyctl, libc::SYS_io_uring_setup];
-    let rules = always.map(|number| (number, Vec::new())).into_iter().chain([(libc::SYS_socket, vec![other_family])]);
-    let rules = rules.flat_map(|(number, rule)| [(number | X32, rule.clone()), (number, rule)]).collect();
-    let refuse = SeccompAction::Errno(libc::EPERM as u32);
-    SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?.try_into()
 }
 
 fn cannot_confine(step: &str, error: impl std::fmt::Display) -> ReplayError {

@@ -179,6 +179,35 @@ fn a_unix_socket_and_a_fifo_are_out_of_reach() {
 }
 
 #[test]
+fn the_filter_holds_for_both_modes() {
+    // Each call is one that Linux itself would refuse for its arguments, or one that makes an unconnected local socket.
+    const CALLS: &str = r#"
+        #include <errno.h>
+        #include <stdio.h>
+        #include <sys/socket.h>
+        #include <sys/syscall.h>
+        #include <unistd.h>
+        static void show(long result) { putchar(result >= 0 ? 'y' : errno == EPERM ? 'n' : '?'); }
+        int main(void) {
+            show(syscall(SYS_keyctl, -1)), show(syscall(SYS_add_key, 0, 0, 0, 0, 0));
+            show(syscall(SYS_request_key, 0, 0, 0, 0)), show(syscall(SYS_io_uring_setup, 0, 0));
+            show(syscall(SYS_socket, 999, SOCK_STREAM, 0)), show(syscall(SYS_socket, AF_UNIX, SOCK_STREAM, 0));
+            show(socket(999, SOCK_STREAM, 0)), show(socketpair(AF_UNIX, SOCK_STREAM, 0, (int[2]){}));
+        #ifdef SYS_socketcall
+            long arguments[3] = {999, SOCK_STREAM};
+            show(syscall(SYS_socketcall, 1, arguments));
+        #endif
+        }"#;
+    let mut shell = Shell::new();
+    fs::write(shell.cwd.path().join("calls.c"), CALLS).unwrap();
+    for (mode, expected) in [("-m64", "nnnnnyny"), ("-m32", "nnnnnynyn")] {
+        let built = std::process::Command::new("cc").args([mode, "calls.c"]).current_dir(&shell.cwd).status();
+        assert!(built.unwrap().success());
+        assert_eq!(shell.output("./a.out"), expected);
+    }
+}
+
+#[test]
 fn other_processes_are_out_of_sight() {
     let script = format!("kill -0 {0} || test -e /proc/{0} || echo hidden", std::process::id());
     assert_eq!(Shell::unconfined().output(&script), "");
