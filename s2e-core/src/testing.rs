@@ -88,7 +88,9 @@ fn make_symbolic(registers: &mut Registers, memory: &mut Memory, path: &mut Path
         count += 1;
         Term::variable(count - 1, 64)
     };
-    for slot in (0..16).map(Slot).chain(Slot::FLAGS_OPERANDS).chain((0..16).flat_map(reg::ymm)) {
+    for slot in
+        (0..16).map(Slot).chain(Slot::FLAGS_OPERANDS).chain((0..16).flat_map(reg::ymm)).chain((0..8).flat_map(reg::st))
+    {
         registers.set(slot, variable(registers.word(slot)));
     }
     for (start, size) in small_writable_regions(memory) {

@@ -33,7 +33,7 @@ fn assert_incomplete(shell: &Shell, reason: &str) {
 fn an_unknown_instruction_or_system_call_ends_its_path_alone() {
     let cases = [
         (r#"asm(".byte 0x62, 0xf1, 0x7c, 0x48, 0x58, 0xc0")"#, "unsupported instruction", "vaddps"),
-        (r#"asm("fsin")"#, "unsupported instruction", "long double"),
+        (r#"asm("rcpps %xmm0, %xmm0")"#, "unsupported instruction", "-march"),
         ("syscall(321, -1, 0, 0)", "unsupported system call", "bpf"),
     ];
     for (statement, reason, detail) in cases {

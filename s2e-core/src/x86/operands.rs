@@ -3,7 +3,7 @@
 use iced_x86::{OpKind, Register};
 
 use super::lifter::Lifter;
-use super::{reg, segments};
+use super::{Bitness, reg, segments};
 use crate::expr::BinaryOp;
 use crate::ir::{Temp, Trap};
 use crate::registers::Slot;
@@ -165,6 +165,15 @@ impl Lifter {
     pub fn store_at(&mut self, offset: i64, value: Temp) {
         let start = self.address();
         let address = self.offset(start, offset);
+        self.store_in_segment(address, value);
+    }
+
+    /// Stores through the memory operand's segment. In 32-bit mode that of the code cannot be written.
+    pub fn store_in_segment(&mut self, address: Temp, value: Temp) {
+        if self.bitness == Bitness::Bits32 && self.instruction.segment_prefix() == Register::CS {
+            let always = self.ir.constant(1, 1);
+            self.ir.trap_if(always, Trap::Protection);
+        }
         self.ir.store(address, value, self.is_on_stack());
     }
 

@@ -89,5 +89,6 @@ pub(crate) const fn st(number: usize) -> [Slot; 2] {
 
 /// The slots that must be equal in two states that are joined, because they steer the CPU or the engine.
 pub(crate) fn fixed_in_a_merge() -> impl Iterator<Item = Slot> {
-    (FS_BASE.0..xmm(0)[0].0).map(Slot).filter(|slot| ![MXCSR_FLAGS, MXCSR_OTHER_FLAGS].contains(slot)).chain([RSP])
+    let others = (FS_BASE.0..xmm(0)[0].0).chain(REPORTS_V3.0..=THREAD_SEGMENTS[2].0).map(Slot);
+    others.filter(|slot| ![MXCSR_FLAGS, MXCSR_OTHER_FLAGS].contains(slot)).chain([RSP])
 }

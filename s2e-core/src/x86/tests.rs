@@ -1,11 +1,14 @@
 //! Where blocks end, how small their IR is, and the instructions that the host's CPU cannot vouch for.
 
+use std::rc::Rc;
+
 use super::{Bitness, LiftOptions, initial_registers, lift, reg};
 use crate::expr::{BinaryOp, Term};
 use crate::interpret::{Cpu, Interpreter};
 use crate::ir::{Block, Destination, Exit, JumpKind, Op, Trap};
 use crate::memory::{Backing, Memory, PAGE_SIZE, Permissions};
 use crate::path::{Decider, Path};
+use crate::processor::{Budget, Processor};
 use crate::registers::Registers;
 use crate::solver::Solver;
 use crate::testing::{self, Route};
@@ -13,8 +16,12 @@ use crate::testing::{self, Route};
 const ADDRESS: u64 = 0x40_0000;
 const NOP: u8 = 0x90;
 
-pub(super) fn lift_at(code: &[u8], address: u64) -> Block {
-    lift(code, address, &LiftOptions { bitness: Bitness::Bits64, entry_flags: 0, ends_before: &|_| false })
+fn lift_at(code: &[u8], address: u64) -> Block {
+    lift_in(Bitness::Bits64, code, address)
+}
+
+pub(super) fn lift_in(bitness: Bitness, code: &[u8], address: u64) -> Block {
+    lift(code, address, &LiftOptions { bitness, entry_flags: 0, ends_before: &|_| false })
 }
 
 fn falls_through_to(offset: u64) -> Exit {
@@ -23,11 +30,7 @@ fn falls_through_to(offset: u64) -> Exit {
 
 fn run(code: &[u8], registers: &mut Registers) {
     let mut memory = Memory::default();
-    memory.map(
-        ADDRESS..ADDRESS + PAGE_SIZE,
-        Permissions::READ_EXECUTE,
-        Backing::File(std::rc::Rc::new(code.to_vec()), 0),
-    );
+    memory.map(ADDRESS..ADDRESS + PAGE_SIZE, Permissions::READ_EXECUTE, Backing::File(Rc::new(code.to_vec()), 0));
     registers.pc = ADDRESS;
     assert_eq!(testing::run(Route::Interpreted, registers, &mut memory, ADDRESS + code.len() as u64), None);
 }
@@ -41,7 +44,7 @@ fn an_instruction_that_cannot_run_is_a_block_of_its_own() {
         (&[0x06, NOP], Exit::Trap(Trap::InvalidOpcode)),
         (&[0x0f, 0x0b], Exit::Trap(Trap::InvalidOpcode)),
         (&too_long, Exit::Trap(Trap::Protection)),
-        (&[0xd9, 0xfe], Exit::Unsupported("fsin".into())),
+        (&[0x0f, 0x53, 0xc0], Exit::Unsupported("rcpps xmm0,xmm0".into())),
         (&[0x0f, 0xef, 0xc0], Exit::Unsupported("pxor mm0,mm0".into())),
         (&[0xcd, 0x80], Exit::Unsupported("int 80h".into())),
     ];
@@ -69,6 +72,7 @@ fn no_bytes_make_the_lifter_panic() {
         code.extend((0..12).map(|_| rng.u8(..)));
         let address = if rng.bool() { ADDRESS } else { u64::MAX - 5 };
         assert_eq!(lift_at(&code, address).instructions[0].address, address);
+        assert_eq!(lift_in(Bitness::Bits32, &code, ADDRESS).instructions[0].address, ADDRESS);
     }
     // xrstor, the instruction with the most operations.
     assert!(lift_at(&[0x0f, 0xae, 0x28].repeat(100), ADDRESS).end < ADDRESS + 300);
@@ -186,6 +190,21 @@ fn xgetbv_reports_no_state_beyond_sse() {
     let mut registers = initial_registers(Bitness::Bits64);
     run(&[0x0f, 0x01, 0xd0], &mut registers);
     assert_eq!((registers.word(reg::RDX), registers.word(reg::RAX)), (0, 0b11));
+}
+
+#[test]
+fn the_same_bytes_are_lifted_anew_for_another_mode() {
+    // 64-bit mode has a prefix and a `nop` here, and 32-bit mode `inc eax; nop`.
+    let mut memory = Memory::default();
+    memory.map(ADDRESS..ADDRESS + PAGE_SIZE, Permissions::READ_EXECUTE, Backing::File(Rc::new([0x40, NOP, 0xf4]), 0));
+    let (mut processor, mut path, mut solver) = (Processor::default(), Path::default(), Solver::new());
+    for (bitness, expected) in [(Bitness::Bits64, 0), (Bitness::Bits32, 1), (Bitness::Bits64, 0)] {
+        let (mut registers, decider) = (initial_registers(bitness), Decider::new(&mut path, &mut solver));
+        registers.pc = ADDRESS;
+        let mut cpu = Cpu { registers: &mut registers, memory: &mut memory, decider, is_secret: &|_, _| false };
+        processor.run(&mut cpu, &mut Budget { retired: 0, most_retired: 2, slice: 999, reported: None }, &false.into());
+        assert_eq!(registers.word(reg::RAX), expected);
+    }
 }
 
 #[test]

@@ -154,8 +154,7 @@ fn advice(reason: StopReason) -> &'static str {
     use StopReason::*;
     match reason {
         UnsupportedInstruction => {
-            "Skip the function with --stub, or build without the instruction. x87 ones (f...) come from long double, \
-             and newer vector ones from -march."
+            "Skip the function with --stub, or build without the instruction. Newer vector ones come from -march."
         }
         UnsupportedSyscall => "Skip the function that makes the call with --stub, or drop these paths with --avoid.",
         SymbolicCode => "The program runs its input as code. Fix those bytes with a pattern.",

@@ -7,7 +7,7 @@ mod permute;
 
 pub(crate) use division::{Division, DivisionPart};
 pub(crate) use float::{
-    Encoding, Extended, ExtendedOp, FloatOp, Format, Fused, INDEFINITE, Negated, Predicate, TRAPS_BIT,
+    Encoding, Extended, ExtendedOp, FloatOp, Format, Fused, INDEFINITE, Negated, Predicate, TRAPS_BIT, Transcendental,
 };
 pub(crate) use lanes::LaneOp;
 
@@ -67,7 +67,7 @@ impl Intrinsic {
             Self::Float(op, format) => op.lower(format, operands)?.0,
             Self::FloatExceptions(op, format) => op.lower(format, operands)?.1,
             Self::Fused(fused) => fused.lower(operands),
-            Self::Extended(_) => return None,
+            Self::Extended(extended) => extended.lower(operands)?,
             Self::PickBytes => permute::lower_pick_bytes(a, b, c),
             Self::GatherBits => permute::lower_gather_bits(a, b),
             Self::ScatterBits => permute::lower_scatter_bits(a, b),

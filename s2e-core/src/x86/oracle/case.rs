@@ -56,7 +56,7 @@ impl Case {
     /// Appends instructions, except those whose result would be undefined.
     pub fn push(&mut self, bytes: &[u8]) {
         let start = self.end();
-        for instruction in decode(bytes, start) {
+        for instruction in decode(self.start.bitness, bytes, start) {
             self.push_one(instruction, &bytes[(instruction.ip() - start) as usize..][..instruction.len()]);
         }
     }
@@ -74,6 +74,8 @@ impl Case {
             // Also whether a component counts as in use.
             Mnemonic::Xsave | Mnemonic::Xsave64 => (6..24).chain(30..32).chain([512]).collect(),
             Mnemonic::Fnstenv | Mnemonic::Fnsave => (12..26).collect(),
+            // Some CPUs write only the selector's 16 bits.
+            Mnemonic::Push if instruction.op0_register().is_segment_register() => (2..4).collect(),
             _ => Vec::new(),
         };
         self.undefined_bytes.extend(open.iter().map(|offset| accessed(&instruction, &before)[0].wrapping_add(*offset)));
@@ -107,6 +109,12 @@ impl Case {
             if signal.is_some() {
                 // A faulting instruction leaves the registers alone, but may have stored a part or set a flag.
                 (found.data, found.rflags, found.mxcsr) = (expected.data.clone(), expected.rflags, expected.mxcsr);
+            }
+            if signal.is_some()
+                && self.instructions.iter().any(|it| matches!(it.mnemonic(), Mnemonic::Popa | Mnemonic::Popad))
+            {
+                // The host has loaded the registers that lie before the fault.
+                found.general = expected.general;
             }
             if matches!(self.instructions[..], [.., last] if last.flow_control() == FlowControl::Interrupt) {
                 // The host reports some of these after the instruction.

@@ -7,17 +7,19 @@ use iced_x86::{
     Register,
 };
 
-use super::machine::{CODE, DATA, GS_BASE, Machine, START};
+use super::Form;
+use super::machine::{CODE, DATA, GS_BASE, GS_SELECTOR, Machine, START};
 use super::values::{integer, one_in, pick};
 use crate::expr::{mask, signed};
 use crate::memory::PAGE_SIZE;
+use crate::x86::{Bitness, segments};
 
 const NON_CANONICAL: u64 = 0x1234_5678_0000_0000;
 /// Where the test's own code and data may lie.
 const HOST_ADDRESSES: std::ops::Range<u64> = 1 << 33..1 << 47;
 
-pub fn decode(bytes: &[u8], address: u64) -> Decoder<'_> {
-    Decoder::with_ip(64, bytes, address, DecoderOptions::NONE)
+pub fn decode(bitness: Bitness, bytes: &[u8], address: u64) -> Decoder<'_> {
+    Decoder::with_ip(bitness.bits(), bytes, address, DecoderOptions::NONE)
 }
 
 fn number_of(register: Register) -> usize {
@@ -27,23 +29,33 @@ fn number_of(register: Register) -> usize {
 /// An instruction under construction.
 struct Generator<'a> {
     rng: &'a mut Rng,
+    bitness: Bitness,
     instruction: Instruction,
     /// Without it, the instruction must be harmless in any state, and so addresses memory without registers.
     machine: Option<&'a mut Machine>,
     /// The general registers whose values have been chosen for a purpose.
     reserved: Vec<usize>,
-    /// `rax` or `eax`.
+    /// `rax`, `eax` or `ax`.
     first_address_register: Register,
     /// Where the memory operand points.
     target: u64,
 }
 
 /// The bytes of an instruction for `address`. `machine` is adapted to it. `None` if no form of it can be encoded.
-pub fn instruction(rng: &mut Rng, code: Code, address: u64, mut machine: Option<&mut Machine>) -> Option<Vec<u8>> {
+pub fn instruction(
+    rng: &mut Rng,
+    Form { bitness, code }: Form,
+    address: u64,
+    mut machine: Option<&mut Machine>,
+) -> Option<Vec<u8>> {
     (0..200).find_map(|_| {
-        let first_address_register = if machine.is_some() && one_in(rng, 8) { Register::EAX } else { Register::RAX };
+        let first_address_register = match (bitness, machine.is_some() && one_in(rng, 8)) {
+            (Bitness::Bits64, false) => Register::RAX,
+            (Bitness::Bits32, true) => Register::AX,
+            _ => Register::EAX,
+        };
         let (instruction, machine) = (Instruction::with(code), machine.as_deref_mut());
-        Generator { rng, instruction, machine, reserved: Vec::new(), first_address_register, target: DATA }
+        Generator { rng, bitness, instruction, machine, reserved: Vec::new(), first_address_register, target: DATA }
             .build(address)
     })
 }
@@ -53,6 +65,9 @@ impl Generator<'_> {
         let code = self.instruction.code();
         self.instruction.set_ip(address);
         for (operand, &kind) in (0..).zip(code.op_code().op_kinds()) {
+            if matches!(kind, Kind::farbr2_2 | Kind::farbr4_2 | Kind::tr_reg) {
+                return None;
+            }
             self.choose_operand(operand, kind);
         }
         self.choose_prefixes();
@@ -65,12 +80,17 @@ impl Generator<'_> {
         } else if self.has_memory_operand() && code != Code::Xlat_m8 {
             self.choose_addressing();
         }
-        let mut encoder = Encoder::new(64);
+        let mut encoder = Encoder::new(self.bitness.bits());
         encoder.encode(&self.instruction, address).ok()?;
         let bytes = encoder.take_buffer();
-        let decoded = decode(&bytes, address).decode();
+        let decoded = decode(self.bitness, &bytes, address).decode();
         let is_harmless = self.machine.is_none_or(|machine| !reaches_host(&decoded, machine));
         (decoded.code() == code && is_harmless).then_some(bytes)
+    }
+
+    /// How many general registers, and vector registers, the mode has.
+    fn register_count(&self) -> u32 {
+        self.bitness.bits() / 4
     }
 
     fn has_memory_operand(&self) -> bool {
@@ -79,7 +99,7 @@ impl Generator<'_> {
 
     fn choose_operand(&mut self, operand: u32, kind: Kind) {
         use Kind::*;
-        let is_short = self.first_address_register == Register::EAX;
+        let size = self.first_address_register.size();
         let (first, count) = match kind {
             r8_or_mem | r16_or_mem | r32_or_mem | r64_or_mem | mm_or_mem | xmm_or_mem | r16_reg_mem | r32_reg_mem
             | r64_reg_mem | ymm_or_mem
@@ -89,22 +109,27 @@ impl Generator<'_> {
             }
             mem_vsib32x | mem_vsib64x | mem_vsib32y | mem_vsib64y => {
                 let first = if matches!(kind, mem_vsib32x | mem_vsib64x) { Register::XMM0 } else { Register::YMM0 };
-                self.instruction.set_memory_index(first + self.rng.u32(..16));
+                self.instruction.set_memory_index(first + self.rng.u32(..self.register_count()));
                 return self.instruction.set_op_kind(operand, OpKind::Memory);
             }
             mem | mem_offs | seg_rBX_al => return self.instruction.set_op_kind(operand, OpKind::Memory),
             seg_rSI | es_rDI | seg_rDI => {
                 let forms = match kind {
-                    seg_rSI => [OpKind::MemorySegRSI, OpKind::MemorySegESI],
-                    es_rDI => [OpKind::MemoryESRDI, OpKind::MemoryESEDI],
-                    _ => [OpKind::MemorySegRDI, OpKind::MemorySegEDI],
+                    seg_rSI => [OpKind::MemorySegSI, OpKind::MemorySegESI, OpKind::MemorySegRSI],
+                    es_rDI => [OpKind::MemoryESDI, OpKind::MemoryESEDI, OpKind::MemoryESRDI],
+                    _ => [OpKind::MemorySegDI, OpKind::MemorySegEDI, OpKind::MemorySegRDI],
                 };
-                return self.instruction.set_op_kind(operand, forms[usize::from(is_short)]);
+                return self.instruction.set_op_kind(operand, forms[size / 4]);
             }
             br16_1 | br16_2 | br32_1 | br32_4 | br64_1 | br64_4 | xbegin_2 | xbegin_4 => {
-                self.instruction.set_op_kind(operand, OpKind::NearBranch64);
+                let (op_kind, bits) = match kind {
+                    _ if self.bitness == Bitness::Bits64 => (OpKind::NearBranch64, 64),
+                    br16_1 | br16_2 => (OpKind::NearBranch16, 16),
+                    _ => (OpKind::NearBranch32, 32),
+                };
+                self.instruction.set_op_kind(operand, op_kind);
                 let target = pick(self.rng, &[START - 100, START - 1, self.instruction.ip() + 110]);
-                return self.instruction.set_near_branch64(target);
+                return self.instruction.set_near_branch64(target & mask(bits));
             }
             imm8 | imm8_const_1 | imm8sex16 | imm8sex32 | imm8sex64 | imm16 | imm32 | imm32sex64 | imm64 => {
                 return self.choose_immediate(operand, kind);
@@ -117,7 +142,13 @@ impl Generator<'_> {
             ymm_or_mem | ymm_reg | ymm_rm | ymm_vvvv | ymm_is4 => (Register::YMM0, 16),
             mm_or_mem | mm_reg | mm_rm => (Register::MM0, 8),
             sti_opcode => (Register::ST0, 8),
-            seg_reg => (Register::SS, 4),
+            // The host's own `fs` must stay as it is.
+            seg_reg if operand == 0 => (pick(self.rng, &[Register::ES, Register::SS, Register::DS, Register::GS]), 1),
+            seg_reg => (Register::ES, 6),
+            es => (Register::ES, 1),
+            cs => (Register::CS, 1),
+            ss => (Register::SS, 1),
+            ds => (Register::DS, 1),
             cr_reg => (Register::CR0, 1),
             dr_reg => (Register::DR0, 4),
             al => (Register::AL, 1),
@@ -131,6 +162,7 @@ impl Generator<'_> {
             st0 => (Register::ST0, 1),
             _ => panic!("{:?} has an operand of kind {kind:?}", self.instruction.code()),
         };
+        let count = if self.bitness == Bitness::Bits32 { count.min(8) } else { count };
         // A few registers most of the time, so that operands and instructions share them.
         let count = if one_in(self.rng, 3) { count } else { count.min(3) };
         self.instruction.set_op_kind(operand, OpKind::Register);
@@ -174,8 +206,10 @@ impl Generator<'_> {
             self.instruction.set_has_repne_prefix(choice == 2 && info.can_use_repne_prefix());
         }
         if one_in(self.rng, 8) && !info.fwait() {
-            self.instruction
-                .set_segment_prefix(pick(self.rng, &[Register::GS, Register::GS, Register::DS, Register::CS]));
+            // Whether a store of no lane can fault depends on the CPU.
+            let is_masked = format!("{:?}", info.mnemonic()).contains("askmov") && self.bitness == Bitness::Bits32;
+            let last = if is_masked { Register::ES } else { Register::CS };
+            self.instruction.set_segment_prefix(pick(self.rng, &[Register::GS, Register::GS, Register::DS, last]));
         }
     }
 
@@ -202,7 +236,7 @@ impl Generator<'_> {
     fn reserve(&mut self, register: Register, value: u64) {
         if let Some(machine) = &mut self.machine {
             let (whole, low) = (&mut machine.general[number_of(register)], mask(register.size() as u32 * 8));
-            *whole = *whole & !low | value & low;
+            *whole = (*whole & !low | value & low) & mask(self.bitness.bits());
             self.reserved.push(number_of(register));
         }
     }
@@ -230,11 +264,23 @@ impl Generator<'_> {
             let masked = (DATA + self.rng.u64(..256)).wrapping_sub(self.segment_base());
             self.reserve(pointer + 7, if stores_bytes { masked } else { destination });
             // So does whether a count of zero clears the upper halves of 32-bit pointers.
-            let count = self.rng.u64(u64::from(pointer == Register::EAX)..6);
+            let count = self.rng.u64(u64::from(pointer.size() < self.bitness.bytes())..6);
             self.reserve(pointer + 1, count);
         }
         let elsewhere = pick(self.rng, &[CODE + 7, CODE + 7, START + 99, DATA, 0]);
         match instruction.mnemonic() {
+            Mov | Pop if instruction.op0_register().is_segment_register() => {
+                // Each list ends with a selector of the kernel's, and one that names nothing.
+                let selectors: &[u64] = match instruction.op0_register() {
+                    Register::GS => &[0, segments::CODE_32, segments::DATA & !3, GS_SELECTOR, 0x10, GS_SELECTOR + 8],
+                    _ => &[segments::DATA, 0x10, GS_SELECTOR + 8],
+                };
+                let selector = pick(self.rng, selectors);
+                self.poke(if instruction.mnemonic() == Pop { stack } else { self.target }, &[selector]);
+                if instruction.op1_register().is_gpr() {
+                    self.reserve(instruction.op1_register(), selector);
+                }
+            }
             Ret => self.poke(stack, &[elsewhere]),
             Jmp | Call if self.has_memory_operand() => self.poke(self.target, &[elsewhere]),
             Jmp | Call if instruction.op0_kind() == OpKind::Register => {
@@ -268,7 +314,7 @@ impl Generator<'_> {
                 self.instruction.set_memory_index(Register::AL);
             }
             // The trap flag and the alignment check would hit the signal handler.
-            Popf | Popfq => self.poke(stack, &[general[0] & !(1 << 8 | 1 << 18)]),
+            Popf | Popfd | Popfq => self.poke(stack, &[general[0] & !(1 << 8 | 1 << 18)]),
             // Bit 17 is reserved only on some CPUs.
             Ldmxcsr | Vldmxcsr | Fxrstor | Fxrstor64 | Xrstor | Xrstor64 | Xsave | Xsave64 => {
                 let mxcsr = self.rng.u64(..1 << 16) | u64::from(one_in(self.rng, 8)) << 20;
@@ -296,7 +342,8 @@ impl Generator<'_> {
 
     /// Gives a gather a base and indices. Only lanes that are not chosen lie outside the data page.
     fn choose_indices(&mut self) {
-        let (base, index) = (self.first_address_register + self.rng.u32(..16), self.instruction.memory_index());
+        let (base, index) =
+            (self.first_address_register + self.rng.u32(..self.register_count()), self.instruction.memory_index());
         self.instruction.set_memory_base(base);
         self.instruction.set_memory_index_scale(1 << self.rng.u32(..4));
         self.reserve(base, DATA + PAGE_SIZE / 2 - self.segment_base());
@@ -319,11 +366,16 @@ impl Generator<'_> {
         let offset = self.target.wrapping_sub(self.segment_base());
         let is_direct = self.instruction.op_code().op_kinds().contains(&Kind::mem_offs);
         let [base, index] = [6, 2].map(|odds| {
-            let number = self.rng.u32(..16);
+            let number = match (pointer, odds) {
+                // `bx` or `bp`, and `si` or `di`.
+                (Register::AX, 6) => pick(self.rng, &[3, 5]),
+                (Register::AX, _) => pick(self.rng, &[6, 7]),
+                _ => self.rng.u32(..self.register_count()),
+            };
             let is_free = self.machine.is_some() && !self.reserved.contains(&(number as usize));
             (is_free && !is_direct && !one_in(self.rng, odds)).then(|| pointer + number)
         });
-        let scale = if index.is_some() { 1 << self.rng.u32(..4) } else { 1 };
+        let scale = if index.is_some() && pointer != Register::AX { 1 << self.rng.u32(..4) } else { 1 };
         let mut rest = offset;
         if let Some(index) = index {
             let value = if base.is_some() { integer(self.rng, 64) } else { self.rng.i64(-99..99) as u64 };
@@ -342,14 +394,18 @@ impl Generator<'_> {
             None if index.is_some() || is_direct => Register::None,
             None if is_on_stack => {
                 displacement = self.rng.u64(..24);
-                Register::RSP
+                if self.bitness == Bitness::Bits32 { Register::ESP } else { Register::RSP }
             }
+            None if self.bitness == Bitness::Bits32 => Register::None,
             None => pick(self.rng, &[Register::None, Register::RIP]),
         };
         self.instruction.set_memory_base(base);
         self.instruction.set_memory_index(index.unwrap_or_default());
         self.instruction.set_memory_index_scale(scale as u32);
-        self.instruction.set_memory_displacement64(displacement);
+        self.instruction.set_memory_displacement64(match self.bitness {
+            Bitness::Bits32 => displacement & mask(pointer.size() as u32 * 8),
+            Bitness::Bits64 => displacement,
+        });
         let full_size = if base == Register::RIP { 8 } else { pointer.size() as u32 };
         self.instruction.set_memory_displ_size(if base.is_gpr() { (displacement != 0).into() } else { full_size });
     }
@@ -370,6 +426,6 @@ pub fn accessed(instruction: &Instruction, machine: &Machine) -> Vec<u64> {
 fn reaches_host(instruction: &Instruction, machine: &Machine) -> bool {
     let addresses = accessed(instruction, machine);
     let jumps = matches!(instruction.flow_control(), FlowControl::IndirectBranch | FlowControl::IndirectCall);
-    let strays = jumps && instruction.op0_register() == Register::RSP;
+    let strays = jumps && instruction.op0_register().full_register() == Register::RSP;
     strays || addresses.iter().any(|address| HOST_ADDRESSES.contains(address))
 }

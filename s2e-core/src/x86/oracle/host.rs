@@ -7,17 +7,21 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::{offset_of, zeroed};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex};
 
-use super::machine::{CODE, DATA, GS_BASE, Machine, START, code_page};
+use super::machine::{CODE, DATA, GS_BASE, GS_SELECTOR, Machine, START, code_page};
 use crate::ending::Signal;
 use crate::memory::PAGE_SIZE;
+use crate::x86::{Bitness, segments};
 
 const SIGNALS: [c_int; 5] = [libc::SIGILL, libc::SIGTRAP, libc::SIGBUS, libc::SIGFPE, libc::SIGSEGV];
 const ARCH_SET_GS: c_int = 0x1001;
+const SET_THREAD_AREA: u32 = 243;
 const RESUME_FLAG: u64 = 1 << 16;
 const SIGNAL_STACK_BYTES: usize = 1 << 16;
-static ENTRY: u64 = START;
+/// A far pointer: the address, and above it the selector that sets the mode.
+static ENTRY: AtomicU64 = AtomicU64::new(0);
 
 /// The area of `fxsave`.
 #[repr(C, align(16))]
@@ -97,6 +101,7 @@ extern "C" fn on_signal(number: c_int, _: *mut libc::siginfo_t, context: *mut li
         exchange.rflags = saved[REG_EFL as usize] as u64;
         exchange.pc = saved[REG_RIP as usize] as u64;
         exchange.signal = number;
+        saved[REG_CSGSFS as usize] = (segments::DATA << 48 | segments::CODE_64) as i64;
         saved[REG_RSP as usize] = exchange.host_stack as i64;
         saved[REG_RIP as usize] = exchange.host_pc as i64;
         saved[REG_RDI as usize] = std::ptr::from_mut(exchange) as i64;
@@ -129,7 +134,7 @@ unsafe fn enter(exchange: *mut Exchange) {
             "mov r8, [rdi + 64]", "mov r9, [rdi + 72]", "mov r10, [rdi + 80]", "mov r11, [rdi + 88]",
             "mov r12, [rdi + 96]", "mov r13, [rdi + 104]", "mov r14, [rdi + 112]", "mov r15, [rdi + 120]",
             "mov rdi, [rdi + 56]",
-            "jmp qword ptr [rip + {entry}]",
+            "jmp fword ptr [rip + {entry}]",
             "2:",
             "popfq", "pop rbp", "pop rbx",
             "fxsave64 [rdi + {float_state}]",
@@ -154,6 +159,33 @@ unsafe fn enter(exchange: *mut Exchange) {
     }
 }
 
+/// Sets up the segments that a program of this mode finds.
+///
+/// # Safety
+///
+/// The caller must own the data page, which this overwrites.
+unsafe fn set_segments(bitness: Bitness) {
+    // SAFETY: 64-bit code does not use `ds` and `es`, and nothing else in a Linux process uses `gs`.
+    unsafe {
+        let [code, data, own] = match bitness {
+            Bitness::Bits32 => [segments::CODE_32, segments::DATA, GS_SELECTOR],
+            Bitness::Bits64 => [segments::CODE_64, 0, 0],
+        };
+        ENTRY.store(code << 32 | START, Ordering::Relaxed);
+        if bitness == Bitness::Bits32 {
+            // A `user_desc` for all 4 GiB. Only a 32-bit system call takes one, and from a low address.
+            *(DATA as *mut [u32; 4]) = [segments::FIRST_OF_THREAD as u32, GS_BASE as u32, 0xf_ffff, 0x51];
+            let mut result = SET_THREAD_AREA;
+            asm!("push rbx", "mov ebx, {data}", "int 0x80", "pop rbx", data = const DATA, inout("eax") result, clobber_abi("sysv64"));
+            assert_eq!(result, 0);
+        }
+        asm!("mov ds, {0:e}", "mov es, {0:e}", "mov gs, {1:e}", in(reg) data, in(reg) own);
+        if bitness == Bitness::Bits64 {
+            assert_eq!(libc::syscall(libc::SYS_arch_prctl, ARCH_SET_GS, GS_BASE), 0);
+        }
+    }
+}
+
 /// The state in which `program` stops, and the signal if it did not just reach the `int3` around it.
 ///
 /// The generator sees to it that the program reaches none of the test's own memory.
@@ -168,15 +200,14 @@ pub fn run(start: &Machine, program: &[u8]) -> (Machine, Option<Signal>) {
     (state.x87, state.mxcsr, state.stack) = (start.x87.map(|word| word as u16), start.mxcsr as u32, start.stack);
     state.vectors = start.vectors.map(|[low, high, ..]| [low, high]);
     // SAFETY: the lock gives this thread the pages and the stack, which is removed again before the lock is released.
-    // Nothing else in a Linux process uses `gs`.
     let data = unsafe {
+        set_segments(start.bitness);
         let page = |address| std::slice::from_raw_parts_mut(address as *mut u8, PAGE_SIZE as usize);
         page(CODE).copy_from_slice(&code_page(program));
         page(DATA).copy_from_slice(&start.data);
         let ours = libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
         let mut other = zeroed();
         assert_eq!(libc::sigaltstack(&ours, &mut other), 0);
-        assert_eq!(libc::syscall(libc::SYS_arch_prctl, ARCH_SET_GS, GS_BASE), 0);
         enter(&mut exchange);
         assert_eq!(libc::sigaltstack(&other, null_mut()), 0);
         page(DATA).to_vec()
@@ -185,6 +216,7 @@ pub fn run(start: &Machine, program: &[u8]) -> (Machine, Option<Signal>) {
     let has_finished = exchange.signal == libc::SIGTRAP && past_program;
     let [control, status, in_use] = exchange.float_state.x87.map(u64::from);
     let end = Machine {
+        bitness: start.bitness,
         pc: exchange.pc - u64::from(has_finished),
         general: exchange.general,
         rflags: exchange.rflags & !RESUME_FLAG,
@@ -197,5 +229,5 @@ pub fn run(start: &Machine, program: &[u8]) -> (Machine, Option<Signal>) {
         x87: [control, status & 0x7f7f, in_use & 0xff],
         data,
     };
-    (end, (!has_finished).then_some(Signal(exchange.signal as u8)))
+    (end.in_mode(start.bitness), (!has_finished).then_some(Signal(exchange.signal as u8)))
 }

@@ -7,7 +7,7 @@ use crate::memory::{Backing, Memory, PAGE_SIZE, Permissions};
 use crate::registers::{Registers, Slot};
 use crate::testing::{self, Route};
 use crate::x86::flags::{DIRECTION_BIT, Flag};
-use crate::x86::reg;
+use crate::x86::{Bitness, reg, segments};
 
 /// A page of `int3` with the program in its middle. Both pages lie low, where a test process has nothing else.
 pub const CODE: u64 = 0x1357_0000;
@@ -15,11 +15,14 @@ pub const START: u64 = CODE + PAGE_SIZE / 2;
 pub const DATA: u64 = 0x1358_0000;
 /// It changes the alignment of an address.
 pub const GS_BASE: u64 = 0x1008;
+/// What `gs` holds in 32-bit mode.
+pub const GS_SELECTOR: u64 = segments::FIRST_OF_THREAD << 3 | 3;
 /// The arithmetic flags, and the direction flag.
 pub const FLAGS: u64 = 0xcd5;
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct Machine {
+    pub bitness: Bitness,
     pub pc: u64,
     pub general: [u64; 16],
     pub rflags: u64,
@@ -45,6 +48,16 @@ fn map_page(memory: &mut Memory, address: u64, permissions: Permissions, content
 }
 
 impl Machine {
+    /// Without the registers, and the bits of them, that the mode lacks.
+    pub fn in_mode(mut self, bitness: Bitness) -> Self {
+        if bitness == Bitness::Bits32 {
+            self.general.iter_mut().for_each(|value| *value &= u64::from(u32::MAX));
+            self.general[8..].fill(0);
+            self.vectors[8..].fill([0; 4]);
+        }
+        Self { bitness, ..self }
+    }
+
     /// Writes as much of `bytes` as lies in the data page.
     pub fn poke(&mut self, address: u64, bytes: &[u8]) {
         for (offset, &byte) in (0..).zip(bytes) {
@@ -90,6 +103,7 @@ impl Machine {
         });
         let word = |slot| registers.word(slot);
         let end = Self {
+            bitness: self.bitness,
             pc: registers.pc,
             general: std::array::from_fn(|number| word(Slot(number as u8))),
             rflags: pushed_flags(registers.clone()),
@@ -104,7 +118,11 @@ impl Machine {
 
     fn registers(&self) -> Registers {
         let mut registers = Registers::default();
-        registers.pc = self.pc;
+        (registers.pc, registers.bitness) = (self.pc, self.bitness);
+        if self.bitness == Bitness::Bits32 {
+            registers.set(reg::GS_SELECTOR, GS_SELECTOR);
+            registers.set(reg::THREAD_SEGMENTS[0], GS_BASE);
+        }
         let bit = |position| self.rflags >> position & 1;
         let flags = [bit(Flag::Carry as u32), bit(Flag::Zero as u32), self.rflags & 0x894];
         let others = [
@@ -130,7 +148,7 @@ fn pushed_flags(mut registers: Registers) -> u64 {
     let mut memory = Memory::default();
     map_page(&mut memory, CODE, Permissions::READ_EXECUTE, vec![PUSHFQ]);
     map_page(&mut memory, DATA, Permissions::READ_WRITE, Vec::new());
-    registers.pc = CODE;
+    (registers.pc, registers.bitness) = (CODE, Bitness::Bits64);
     registers.set(reg::RSP, DATA + 8);
     assert_eq!(testing::run(Route::Interpreted, &mut registers, &mut memory, CODE + 1), None);
     memory.load(DATA, 8).unwrap().as_concrete().unwrap()

@@ -17,10 +17,11 @@ use proptest::prelude::{Strategy, any};
 use proptest::test_runner::{Config, RngSeed, TestCaseError, TestRunner};
 
 use self::case::Case;
-use self::machine::START;
+use self::machine::{Machine, START};
 use self::values::{one_in, pick};
+use super::Bitness::{self, Bits32, Bits64};
 use super::lifter::meaning_of;
-use super::tests::lift_at;
+use super::tests::lift_in;
 use crate::ir::Exit;
 use crate::testing::Route;
 
@@ -31,8 +32,29 @@ const INTERPRETED: &[Route] = &[Route::Interpreted];
 /// A jump to the next instruction.
 const END_BLOCK: &[u8] = &[0xeb, 0];
 
-/// These answer for the engine's CPU and kernel, not for the host's. The unit tests cover them.
-const NOT_COMPARABLE: [Code; 5] = [Code::Syscall, Code::Cpuid, Code::Rdtsc, Code::Rdtscp, Code::Xgetbv];
+/// These answer for the engine's CPU and kernel, not for the host's, or would take the host's `fs` away. Other tests
+/// cover them.
+const NOT_COMPARABLE: [Code; 7] =
+    [Code::Syscall, Code::Cpuid, Code::Rdtsc, Code::Rdtscp, Code::Xgetbv, Code::Popw_FS, Code::Popd_FS];
+
+/// A code in one mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Form {
+    bitness: Bitness,
+    code: Code,
+}
+
+impl Form {
+    fn machine(self, rng: &mut Rng) -> Machine {
+        values::machine(rng, element_of(self.code)).in_mode(self.bitness)
+    }
+
+    /// Whether it cuts an address to 16 bits, where nothing is mapped.
+    fn jumps_astray(self) -> bool {
+        use Code::*;
+        matches!(self.code, Jmp_rel8_16 | Jmp_rel16 | Jmp_rm16 | Call_rel16 | Call_rm16 | Retnw | Retnw_imm16)
+    }
+}
 
 /// How the names of the unsupported codes of x86-64-v3 start, besides MMX and x87. They use segments or system tables, have
 /// a result that depends on the vendor, or are 16-bit forms that no compiler emits.
@@ -40,27 +62,33 @@ const LEFT_OUT: &str = "Call_m16 Jmp_m16 Retf Iret Lar Lsl Lfs Lgs Lss Verr Verw
     Pushw_FS Pushw_GS Pushq_FS Pushq_GS Popw_FS Popw_GS Popq_FS Popq_GS Sgdt Sidt Sldt Smsw Str_ Rcp Rsqrt \
     Bswap_r16 Reservednop_rm16_r16_0F0D Reservednop_rm32_r32_0F0D Reservednop_rm64_r64_0F0D Enterw Leavew \
     VEX_Vrcp VEX_Vrsqrt";
+/// The further ones of 32-bit mode.
+const LEFT_OUT_OF_I386: &str = "Call_ptr Jmp_ptr Lds Les Arpl";
 
-/// One instruction of each code that the decoder gives in 64-bit mode for x86-64-v3 or without a prefix, and how it is lifted.
-static SAMPLES: LazyLock<Vec<(Instruction, Exit)>> = LazyLock::new(|| {
-    let is_decoded = |code: &Code| {
+/// One instruction of each code that the decoder gives in each mode for x86-64-v3 or without a prefix, and how it is lifted.
+static SAMPLES: LazyLock<Vec<(Form, Instruction, Exit)>> = LazyLock::new(|| {
+    let is_decoded = |&Form { bitness, code }: &Form| {
         let info = code.op_code();
-        let is_covered = info.encoding() == EncodingKind::Legacy || is_in_v3(*code);
-        let is_plain = info.is_instruction() && is_covered && !info.fwait();
-        is_plain && info.mode64() && info.intel_decoder64() && info.decoder_option() == 0
+        let is_covered = info.encoding() == EncodingKind::Legacy || is_in_v3(code);
+        let is_plain = info.is_instruction() && is_covered && !info.fwait() && code != Code::Popw_CS;
+        let is_in_mode = match bitness {
+            Bits32 => info.mode32() && info.intel_decoder32(),
+            Bits64 => info.mode64() && info.intel_decoder64(),
+        };
+        is_plain && is_in_mode && info.decoder_option() == 0
     };
-    let sample = |code| {
+    let sample = |form @ Form { bitness, code }| {
         let rng = &mut Rng::with_seed(0);
-        let mut machine = values::machine(rng, element_of(code));
-        match generate::instruction(rng, code, START, Some(&mut machine)) {
-            Some(bytes) => (generate::decode(&bytes, START).decode(), lift_at(&bytes, START).exit),
-            None => {
-                assert!(meaning_of(&Instruction::with(code)).is_none(), "{code:?} is lifted, and cannot be generated");
-                (Instruction::with(code), Exit::Unsupported(String::new()))
+        let mut machine = form.machine(rng);
+        match generate::instruction(rng, form, START, Some(&mut machine)) {
+            Some(bytes) => {
+                (form, generate::decode(bitness, &bytes, START).decode(), lift_in(bitness, &bytes, START).exit)
             }
+            None => (form, Instruction::with(code), Exit::Unsupported(String::new())),
         }
     };
-    Code::values().filter(is_decoded).map(sample).collect()
+    let forms = [Bits64, Bits32].into_iter().flat_map(|bitness| Code::values().map(move |code| Form { bitness, code }));
+    forms.filter(is_decoded).map(sample).collect()
 });
 
 fn element_of(code: Code) -> MemorySize {
@@ -93,12 +121,16 @@ fn host_has(feature: &CpuidFeature) -> bool {
         FMA "fma" F16C "f16c" BMI1 "bmi1" BMI2 "bmi2" LZCNT "lzcnt" MOVBE "movbe")
 }
 
-/// Every code that the lifter accepts and that can be compared with the host, if it is `wanted`.
-fn codes(wanted: impl Fn(&Instruction, &Exit) -> bool) -> Vec<Code> {
+/// Every code that the lifter accepts in a mode and that can be compared with the host, if it is `wanted`.
+fn codes_in(bitness: Bitness, wanted: impl Fn(&Instruction, &Exit) -> bool) -> Vec<Form> {
     let accepted =
-        SAMPLES.iter().filter(|(sample, exit)| !matches!(exit, Exit::Unsupported(_)) && wanted(sample, exit));
-    let codes = accepted.map(|(sample, _)| sample.code());
-    codes.filter(|code| !NOT_COMPARABLE.contains(code) && code.cpuid_features().iter().all(host_has)).collect()
+        SAMPLES.iter().filter(|(_, sample, exit)| !matches!(exit, Exit::Unsupported(_)) && wanted(sample, exit));
+    let is_comparable = |code: Code| !NOT_COMPARABLE.contains(&code) && code.cpuid_features().iter().all(host_has);
+    accepted.map(|(form, ..)| *form).filter(|form| form.bitness == bitness && is_comparable(form.code)).collect()
+}
+
+fn codes(wanted: impl Fn(&Instruction, &Exit) -> bool) -> Vec<Form> {
+    codes_in(Bits64, wanted)
 }
 
 /// Whether it is harmless in any state, and goes on to the next instruction.
@@ -128,6 +160,7 @@ fn is_straight(sample: &Instruction, exit: &Exit) -> bool {
             | Vdpps
             | Vdppd
     ) || sample.is_vsib()
+        || sample.op0_register().is_segment_register()
         || is_x87(sample);
     sample.flow_control() == FlowControl::Next && !matches!(exit, Exit::Trap(_)) && !uses_pointers && !needs_preparing
 }
@@ -139,11 +172,11 @@ fn has_computed_target(sample: &Instruction) -> bool {
 /// Checks `cases` cases that `make` builds for each of the codes, and reports every code that fails.
 ///
 /// Gives the codes all of whose cases ended in a signal.
-fn check(codes: &[Code], cases: u32, routes: &[Route], make: impl Fn(&mut Rng, Code) -> Case) -> Vec<Code> {
+fn check(codes: &[Form], cases: u32, routes: &[Route], make: impl Fn(&mut Rng, Form) -> Case) -> Vec<Form> {
     assert!(!codes.is_empty());
     let (mut failures, mut never_finished) = (Vec::new(), Vec::new());
     for &code in codes {
-        let rng_seed = RngSeed::Fixed(code as u64 * 1000 + u64::from(cases));
+        let rng_seed = RngSeed::Fixed(code.code as u64 * 1000 + u64::from(cases));
         let mut runner = TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() });
         let strategy = any::<u64>().no_shrink().prop_map(|seed| make(&mut Rng::with_seed(seed), code));
         let finished = Cell::new(false);
@@ -160,7 +193,7 @@ fn check(codes: &[Code], cases: u32, routes: &[Route], make: impl Fn(&mut Rng, C
 }
 
 /// What may come just before an instruction, and changes how it is lifted but not where it points.
-fn prelude(rng: &mut Rng, code: Code) -> &'static [u8] {
+fn prelude(rng: &mut Rng, Form { bitness, code }: Form) -> &'static [u8] {
     const CMP: &[u8] = &[0x48, 0x39, 0xc8];
     const TEST: &[u8] = &[0x84, 0xc8];
     const CLEAR_EDX: &[u8] = &[0x31, 0xd2];
@@ -171,13 +204,13 @@ fn prelude(rng: &mut Rng, code: Code) -> &'static [u8] {
         Code::Idiv_rm16 => &[0x66, 0x99],
         Code::Idiv_rm32 => &[0x99],
         Code::Idiv_rm64 => &[0x48, 0x99],
-        _ => pick(rng, &[CMP, TEST]),
+        _ => pick(rng, &[if bitness == Bits64 { CMP } else { &CMP[1..] }, TEST]),
     }
 }
 
 /// One instruction in a state that is made for it.
-fn prepared(rng: &mut Rng, code: Code) -> Case {
-    let (mut machine, prelude) = (values::machine(rng, element_of(code)), prelude(rng, code));
+fn prepared(rng: &mut Rng, code: Form) -> Case {
+    let (mut machine, prelude) = (code.machine(rng), prelude(rng, code));
     let split = !prelude.is_empty() && one_in(rng, 3);
     let before = [prelude, if split { END_BLOCK } else { &[] }].concat();
     let bytes = generate::instruction(rng, code, START + before.len() as u64, Some(&mut machine)).unwrap();
@@ -186,21 +219,35 @@ fn prepared(rng: &mut Rng, code: Code) -> Case {
     case
 }
 
-fn append(case: &mut Case, rng: &mut Rng, code: Code) {
+fn append(case: &mut Case, rng: &mut Rng, code: Form) {
     case.push(&generate::instruction(rng, code, case.end(), None).unwrap());
 }
 
 /// One instruction in any state.
-fn alone(rng: &mut Rng, code: Code) -> Case {
-    let mut case = Case::new(values::machine(rng, element_of(code)));
+fn alone(rng: &mut Rng, code: Form) -> Case {
+    let mut case = Case::new(code.machine(rng));
     append(&mut case, rng, code);
     case
 }
 
 #[test]
+fn each_instruction_does_in_32_bit_mode_what_the_host_does() {
+    let (all, traps) = (codes_in(Bits32, |_, _| true), codes_in(Bits32, |_, exit| matches!(exit, Exit::Trap(_))));
+    let mut never_finished = check(&all, 40, INTERPRETED, prepared);
+    never_finished.retain(|form| !form.jumps_astray());
+    assert_eq!(never_finished, traps, "only traps may never finish");
+    check(&all, 2, &[Route::Compiled], prepared);
+    check(&codes_in(Bits32, |sample, _| !has_computed_target(sample)), 1, &[Route::Symbolic], prepared);
+
+    let its_own = codes_in(Bits32, |sample, _| !sample.op_code().mode64() && !has_computed_target(sample));
+    check(&its_own, 300, INTERPRETED, prepared);
+    check(&its_own, 4, ALL_ROUTES, prepared);
+}
+
+#[test]
 fn each_instruction_does_what_the_host_does() {
     let (all, traps) = (codes(|_, _| true), codes(|_, exit| matches!(exit, Exit::Trap(_))));
-    let lacking = SAMPLES.iter().filter(|(sample, _)| !sample.cpuid_features().iter().all(host_has)).count();
+    let lacking = SAMPLES.iter().filter(|(_, sample, _)| !sample.cpuid_features().iter().all(host_has)).count();
     if lacking > 0 {
         // Written past the test harness, which hides what a passing test prints.
         writeln!(io::stderr(), "skipped {lacking} codes that the host lacks").unwrap();
@@ -228,18 +275,19 @@ fn a_jump_to_a_term_goes_where_the_host_goes() {
     let [stack, targets] = [machine::DATA + 64, machine::CODE].map(|address| (address as u32).to_le_bytes());
     // mov esp, stack; and eax, 7; add eax, targets; push rax
     let set_up = [&[0xbc], &stack[..], &[0x83, 0xe0, 7, 0x05], &targets, &[0x50]].concat();
-    check(&codes(|sample, _| has_computed_target(sample)), 20, &[Route::Symbolic], |rng, code| {
-        let jump: &[u8] = match (code, rng.bool()) {
-            (Code::Retnq, _) => &[0xc3],
-            (Code::Retnq_imm16, _) => &[0xc2, 24, 0],
+    let jumps = [Bits64, Bits32].into_iter().flat_map(|mode| codes_in(mode, |sample, _| has_computed_target(sample)));
+    check(&Vec::from_iter(jumps.filter(|jump| !jump.jumps_astray())), 20, &[Route::Symbolic], |rng, code| {
+        let jump: &[u8] = match (code.code, rng.bool()) {
+            (Code::Retnq | Code::Retnd, _) => &[0xc3],
+            (Code::Retnq_imm16 | Code::Retnd_imm16, _) => &[0xc2, 24, 0],
             // Through rax, and through the top of the stack.
-            (Code::Jmp_rm64, true) => &[0xff, 0xe0],
-            (Code::Jmp_rm64, false) => &[0xff, 0x24, 0x24],
-            (Code::Call_rm64, true) => &[0xff, 0xd0],
-            (Code::Call_rm64, false) => &[0xff, 0x14, 0x24],
+            (Code::Jmp_rm64 | Code::Jmp_rm32, true) => &[0xff, 0xe0],
+            (Code::Jmp_rm64 | Code::Jmp_rm32, false) => &[0xff, 0x24, 0x24],
+            (Code::Call_rm64 | Code::Call_rm32, true) => &[0xff, 0xd0],
+            (Code::Call_rm64 | Code::Call_rm32, false) => &[0xff, 0x14, 0x24],
             _ => panic!("there is no case for {code:?}"),
         };
-        let mut case = Case::new(values::machine(rng, element_of(code)));
+        let mut case = Case::new(code.machine(rng));
         case.push(&[&set_up, jump].concat());
         case
     });
@@ -263,6 +311,7 @@ fn floats_round_and_raise_as_on_the_host() {
 #[test]
 fn the_x87_unit_computes_as_on_the_host() {
     check(&codes(|sample, _| is_x87(sample)), 800, INTERPRETED, prepared);
+    check(&codes(|sample, _| is_x87(sample)), 60, &[Route::Symbolic], alone);
 }
 
 #[test]
@@ -279,7 +328,7 @@ fn each_condition_reads_what_each_instruction_left() {
         }
         for (place, &reader) in (machine::DATA as u32..).zip(&readers) {
             // setcc [place]
-            case.push(&[[0x0f, reader.op_code().op_code() as u8, 0x04, 0x25], place.to_le_bytes()].concat());
+            case.push(&[[0x0f, reader.code.op_code().op_code() as u8, 0x04, 0x25], place.to_le_bytes()].concat());
         }
         let jump = pick(rng, &jumps);
         append(&mut case, rng, jump);
@@ -291,11 +340,17 @@ fn each_condition_reads_what_each_instruction_left() {
 
 #[test]
 fn runs_of_instructions_do_what_the_host_does() {
-    let straight = codes(is_straight);
-    let integer =
-        codes(|sample, exit| is_straight(sample, exit) && sample.rflags_read() | sample.rflags_modified() != 0);
-    let make = |rng: &mut Rng, code| {
-        let mut case = Case::new(values::machine(rng, element_of(code)));
+    check_runs(Bits64, 10);
+    check_runs(Bits32, 2);
+}
+
+fn check_runs(bitness: Bitness, interpreted_cases: u32) {
+    let straight = codes_in(bitness, is_straight);
+    let integer = codes_in(bitness, |sample, exit| {
+        is_straight(sample, exit) && sample.rflags_read() | sample.rflags_modified() != 0
+    });
+    let make = |rng: &mut Rng, code: Form| {
+        let mut case = Case::new(code.machine(rng));
         let place = rng.usize(..6);
         for position in 0..6 {
             let pool = if rng.bool() { &straight } else { &integer };
@@ -307,20 +362,28 @@ fn runs_of_instructions_do_what_the_host_does() {
         }
         case
     };
-    check(&straight, 1, ALL_ROUTES, make);
-    check(&straight, 10, INTERPRETED, make);
+    // The vector instructions do not depend on the mode.
+    check(if bitness == Bits64 { &straight } else { &integer }, 1, ALL_ROUTES, make);
+    check(&straight, interpreted_cases, INTERPRETED, make);
+}
+
+#[test]
+fn every_code_that_is_lifted_can_be_generated() {
+    let missing = SAMPLES.iter().filter(|(_, sample, _)| sample.len() == 0 && meaning_of(sample).is_some());
+    assert_eq!(Vec::from_iter(missing.map(|(form, ..)| *form)), []);
 }
 
 #[test]
 fn only_named_instructions_of_v3_are_unsupported() {
     let is_mmx = |sample: &Instruction| sample.op_code().instruction_string().replace("xmm", "").contains(" mm");
     let missing: BTreeSet<String> = (SAMPLES.iter())
-        .filter(|(sample, exit)| matches!(exit, Exit::Unsupported(_)) && !is_mmx(sample))
-        .filter(|(sample, _)| is_in_v3(sample.code()))
-        .map(|(sample, _)| format!("{:?}", sample.code()))
+        .filter(|(_, sample, exit)| matches!(exit, Exit::Unsupported(_)) && !is_mmx(sample))
+        .filter(|(_, sample, _)| is_in_v3(sample.code()))
+        .map(|(_, sample, _)| format!("{:?}", sample.code()))
         .collect();
+    let names = || LEFT_OUT.split(' ').chain(LEFT_OUT_OF_I386.split(' '));
     let (named, unnamed): (Vec<_>, Vec<_>) =
-        missing.iter().partition(|code| LEFT_OUT.split(' ').any(|name| code.starts_with(name)));
+        missing.iter().partition(|code| names().any(|name| code.starts_with(name)));
     assert!(unnamed.is_empty(), "{unnamed:?}");
-    assert!(LEFT_OUT.split(' ').all(|name| named.iter().any(|code| code.starts_with(name))), "a name is stale");
+    assert!(names().all(|name| named.iter().any(|code| code.starts_with(name))), "a name is stale");
 }

@@ -108,6 +108,7 @@ pub fn machine(rng: &mut Rng, element: MemorySize) -> Machine {
     let (status, shared) = (rng.u64(..) & 0x7f40 | sticky(rng), extended(rng));
     let in_use = if one_in(rng, 5) { rng.u8(..) } else { 0x7fu8.rotate_left(status as u32 >> 11 & 7) };
     Machine {
+        bitness: crate::x86::Bitness::Bits64,
         pc: START,
         general: std::array::from_fn(|_| value(rng)),
         rflags: rng.u64(..) & FLAGS | 0x202,

@@ -91,7 +91,7 @@ impl Lifter {
             pairs().map(|(&is_chosen, &part)| self.ir.ite(is_chosen, part, last)).collect::<Parts>()
         });
         for (address, value) in addresses.into_iter().zip(values) {
-            self.ir.store(address, value, self.is_on_stack());
+            self.store_in_segment(address, value);
         }
     }
 

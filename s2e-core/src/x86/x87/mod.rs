@@ -1,16 +1,16 @@
-//! The x87 unit. The transcendental instructions are left out: their last bits depend on the vendor.
+//! The x87 unit.
 
 mod environment;
 mod stack;
 
 use iced_x86::{Instruction, MemorySize, Mnemonic};
 
-use self::stack::{ALL_CODES, Float, Unit};
+use self::stack::{ALL_CODES, C2, Float, Unit};
 use super::flags::Flag;
 use super::lifter::Meaning;
 use super::reg;
 use crate::expr::BinaryOp::{self, And, Eq};
-use crate::ir::intrinsic::{Encoding, Extended, ExtendedOp};
+use crate::ir::intrinsic::{Encoding, Extended, ExtendedOp, Transcendental};
 use crate::ir::{Intrinsic, Temp};
 
 const SIGN: u64 = 1 << 15;
@@ -19,6 +19,7 @@ const C0_AND_C3: u64 = 0x4100;
 pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
     use ExtendedOp as E;
     use Mnemonic::*;
+    use Transcendental as T;
     /// The meaning that acts on the unit, and then pops so many registers.
     macro_rules! then_pop {
         ($pops:literal, $method:ident($($argument:expr),*)) => {
@@ -63,6 +64,14 @@ pub(super) fn meaning(instruction: &Instruction) -> Option<Meaning> {
         Fscale => then_pop!(0, on_top(E::Scale, 1)),
         Fprem => then_pop!(0, remainder(E::Remainder)),
         Fprem1 => then_pop!(0, remainder(E::RemainderNearest)),
+        Fsin => then_pop!(0, transcend(T::Sine)),
+        Fcos => then_pop!(0, transcend(T::Cosine)),
+        F2xm1 => then_pop!(0, transcend(T::PowerLessOne)),
+        Fsincos => then_pop!(0, transcend_twice(T::PairedSine, T::PairedCosine)),
+        Fptan => then_pop!(0, transcend_twice(T::Tangent, T::TangentDivisor)),
+        Fpatan => then_pop!(1, transcend_pair(T::Angle)),
+        Fyl2x => then_pop!(1, transcend_pair(T::Logarithm)),
+        Fyl2xp1 => then_pop!(1, transcend_pair(T::LogarithmOfOneMore)),
         Fxtract => then_pop!(0, extract()),
         Fcom | Ficom | Ftst => then_pop!(0, compare(E::Compare)),
         Fcomp | Ficomp => then_pop!(1, compare(E::Compare)),
@@ -230,6 +239,32 @@ impl Unit<'_> {
         let was_full = self.push(significand);
         let exponent = self.indefinite_if(was_full, exponent);
         self.write(1, exponent);
+    }
+
+    fn transcend(&mut self, function: Transcendental) {
+        self.codes |= if function.has_range() { C2 } else { 0 };
+        self.on_top(ExtendedOp::Transcendental(function), 0);
+    }
+
+    fn transcend_pair(&mut self, function: Transcendental) {
+        let (a, b) = (self.read(0), self.read(1));
+        let result = self.compute(ExtendedOp::Transcendental(function), a, b);
+        self.write(1, result);
+    }
+
+    /// Replaces the top by `first` of it and pushes `second`, unless it is out of range.
+    fn transcend_twice(&mut self, first: Transcendental, second: Transcendental) {
+        let value = self.read(0);
+        let [first, second] = [first, second].map(|it| self.compute(ExtendedOp::Transcendental(it), value, value));
+        self.codes |= C2;
+        let mut is_out_of_range = self.l.ir.extract(self.status, C2.ilog2(), 1);
+        let has_room = self.is_empty(7);
+        is_out_of_range = self.l.ir.and(is_out_of_range, has_room);
+        self.unless(is_out_of_range, |unit| {
+            let was_full = unit.push(second);
+            let first = unit.indefinite_if(was_full, first);
+            unit.write(1, first);
+        });
     }
 
     fn compare(&mut self, op: ExtendedOp) {

@@ -12,6 +12,7 @@ pub(super) type Float = [Temp; 2];
 
 /// Parts of the status word.
 pub(super) const C1: u64 = 1 << 9;
+pub(super) const C2: u64 = 1 << 10;
 pub(super) const ALL_CODES: u64 = 0x4700;
 const TOP_BIT: u32 = 11;
 /// The invalid operation, and the flag that says that the stack caused it.
@@ -25,7 +26,7 @@ pub(super) struct Unit<'a> {
     /// A bit for each of those.
     in_use: Temp,
     /// How far the top has moved up.
-    moved: i64,
+    moved: Temp,
     /// Whether an empty register was read.
     pub has_underflowed: Temp,
     /// The bits that the instruction sets in the status word.
@@ -67,8 +68,9 @@ impl Lifter {
         self.wait();
         let (registers, in_use) = (self.stack_registers(), self.stack_in_use());
         let (has_underflowed, status) = (self.ir.constant(0, 1), self.ir.constant(0, 16));
+        let moved = self.ir.constant(0, 3);
         let mut unit =
-            Unit { l: self, registers, in_use, moved: 0, has_underflowed, status, codes: C1, before: registers };
+            Unit { l: self, registers, in_use, moved, has_underflowed, status, codes: C1, before: registers };
         act(&mut unit);
         unit.finish();
     }
@@ -113,7 +115,16 @@ impl Unit<'_> {
     pub fn turn(&mut self, count: usize) {
         self.registers.rotate_left(count);
         self.in_use = self.l.ir.with_constant(RotateLeft, self.in_use, 8 - count as u64);
-        self.moved += count as i64;
+        self.moved = self.l.offset(self.moved, count as i64);
+    }
+
+    /// Keeps what `act` does to the stack only where `condition` does not hold.
+    pub fn unless(&mut self, condition: Temp, act: impl FnOnce(&mut Self)) {
+        let (registers, in_use, moved) = (self.registers, self.in_use, self.moved);
+        act(self);
+        self.registers = std::array::from_fn(|at| self.either(condition, registers[at], self.registers[at]));
+        self.in_use = self.l.ir.ite(condition, in_use, self.in_use);
+        self.moved = self.l.ir.ite(condition, moved, self.moved);
     }
 
     pub fn pop(&mut self) {
@@ -150,7 +161,7 @@ impl Unit<'_> {
         let l = self.l;
         let old = l.ir.get(reg::X87_STATUS, 16);
         let top = l.x87_top(old);
-        let top = l.offset(top, self.moved);
+        let top = l.ir.add(top, self.moved);
         let kept = l.ir.with_constant(And, old, !(self.codes | 7 << TOP_BIT));
         let below = l.ir.constant(0, TOP_BIT);
         let placed = l.ir.concat(top, below);

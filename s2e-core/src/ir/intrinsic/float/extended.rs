@@ -5,19 +5,19 @@
 //! and exponent, and then the bits that it sets in the status word.
 
 use super::real::{Limits, Real, Rounded, Rounding};
-use super::{Control, DENORMAL, DIVIDE_BY_ZERO, Format, INVALID};
+use super::{Control, DENORMAL, DIVIDE_BY_ZERO, Format, INVALID, Transcendental};
 use crate::expr::{mask, signed};
 
 /// The condition codes, at their places in the status word.
-const C0: u64 = 1 << 8;
-const C1: u64 = 1 << 9;
-const C2: u64 = 1 << 10;
-const C3: u64 = 1 << 14;
+pub(super) const C0: u64 = 1 << 8;
+pub(super) const C1: u64 = 1 << 9;
+pub(super) const C2: u64 = 1 << 10;
+pub(super) const C3: u64 = 1 << 14;
 
-const LIMITS: Limits = Limits { precision: 64, max_exponent: 16383 };
-const SPECIAL_EXPONENT: u64 = 0x7fff;
-const INTEGER_BIT: u64 = 1 << 63;
-const QUIET_BIT: u64 = 1 << 62;
+pub(super) const LIMITS: Limits = Limits { precision: 64, max_exponent: 16383 };
+pub(super) const SPECIAL_EXPONENT: u64 = 0x7fff;
+pub(super) const INTEGER_BIT: u64 = 1 << 63;
+pub(super) const QUIET_BIT: u64 = 1 << 62;
 /// The significand and the head of the NaN that an invalid operation gives.
 pub(crate) const INDEFINITE: [u64; 2] = [INTEGER_BIT | QUIET_BIT, 0xffff];
 
@@ -52,6 +52,7 @@ pub(crate) enum ExtendedOp {
     /// The first operand, encoded.
     Store,
     StoreTruncated,
+    Transcendental(Transcendental),
 }
 
 /// How a value is laid out. All but an extended one take only the place of the significand.
@@ -66,7 +67,7 @@ pub(crate) enum Encoding {
 }
 
 impl Encoding {
-    fn format(self) -> Option<Format> {
+    pub(super) fn format(self) -> Option<Format> {
         match self {
             Self::Single => Some(Format::Single),
             Self::Double => Some(Format::Double),
@@ -74,7 +75,7 @@ impl Encoding {
         }
     }
 
-    fn integer_bits(self) -> u32 {
+    pub(super) fn integer_bits(self) -> u32 {
         match self {
             Self::Integer16 => 16,
             Self::Integer32 => 32,
@@ -109,7 +110,7 @@ struct Operand {
 }
 
 /// A significand, a sign and exponent, and bits of the status word.
-type Answer = ([u64; 2], u64);
+pub(super) type Answer = ([u64; 2], u64);
 
 impl Operand {
     fn extended([significand, head]: [u64; 2]) -> Self {
@@ -164,11 +165,24 @@ fn propagate(operands: [Operand; 2]) -> Option<Answer> {
     Some(([significand | QUIET_BIT, u64::from(!is_positive) << 15 | SPECIAL_EXPONENT], INVALID * u64::from(is_invalid)))
 }
 
+impl Control {
+    pub(super) fn of_x87(control_word: u64) -> Self {
+        Self((control_word & 0x3f) << 7 | (control_word >> 10 & 3) << 13)
+    }
+}
+
+/// The bits to which sums, products, quotients and roots are rounded.
+pub(super) fn precision_in(control_word: u64) -> i32 {
+    [24, 64, 53, 64][(control_word >> 8 & 3) as usize]
+}
+
 impl Extended {
     pub(in crate::ir::intrinsic) fn apply(self, [a, b, rest]: [u64; 3]) -> u64 {
         let (first, is_empty) = (Operand::extended([a, rest]), rest >> 48 != 0);
         let ([significand, head], status) = match self.op {
             ExtendedOp::Examine => ([0; 2], examine(first, is_empty)),
+            ExtendedOp::Transcendental(function) if is_empty => function.apply([INDEFINITE; 2], rest >> 32),
+            ExtendedOp::Transcendental(function) => function.apply([[a, rest], [b, rest >> 16]], rest >> 32),
             _ if is_empty => self.compute([Operand::extended(INDEFINITE); 2], rest >> 32),
             _ => self.compute([first, Operand::decode(self.encoding, [b, rest >> 16])], rest >> 32),
         };
@@ -177,7 +191,7 @@ impl Extended {
 
     fn compute(self, operands: [Operand; 2], control_word: u64) -> Answer {
         use ExtendedOp::*;
-        let control = Control((control_word & 0x3f) << 7 | (control_word >> 10 & 3) << 13);
+        let control = Control::of_x87(control_word);
         let ([x, y], mode) = (operands.map(|operand| operand.value), control.rounding());
         let denormal = DENORMAL * u64::from(operands.iter().any(|operand| operand.class == Class::Denormal));
         match (self.op, propagate(operands)) {
@@ -211,7 +225,7 @@ impl Extended {
         };
         let Some((value, status)) = result else { return (INDEFINITE, INVALID) };
         let obeys_precision = matches!(self.op, Add | Sub | SubReversed | Mul | Div | DivReversed | Sqrt);
-        let precision = if obeys_precision { [24, 64, 53, 64][(control_word >> 8 & 3) as usize] } else { 64 };
+        let precision = if obeys_precision { precision_in(control_word) } else { 64 };
         let rounded = value.fit(Limits { precision, ..LIMITS }, control);
         (encode(rounded.value), status | status_of(&rounded) | denormal)
     }

@@ -4,17 +4,20 @@
 
 mod arithmetic;
 mod extended;
+mod extended_terms;
 mod format;
 mod fused;
 mod number;
 mod order;
 mod real;
 mod terms;
+mod transcendental;
 
 pub(crate) use extended::{Encoding, Extended, ExtendedOp, INDEFINITE};
 pub(crate) use format::Format;
 pub(crate) use fused::{Fused, Negated};
 pub(crate) use order::Predicate;
+pub(crate) use transcendental::Transcendental;
 
 use self::real::Rounding;
 use crate::expr::Term;

@@ -1,14 +1,13 @@
 //! Floats as bit-vector terms: their parts, arithmetic on those, and rounding.
 
-use super::real::Rounding;
+use super::real::{Limits, Rounding};
 use super::{Control, Format, UNDERFLOW};
 use crate::expr::Term;
 use crate::ir::intrinsic::join;
 use crate::value::resize;
 
+/// Enough for singles and doubles. Other numbers may have wider exponents.
 const EXPONENT_BITS: u32 = 16;
-/// Below that of every other product.
-const EXPONENT_OF_ZERO: i32 = -8000;
 
 /// A number or an infinity. A significand that was cut off is made odd.
 #[derive(Clone)]
@@ -27,22 +26,28 @@ fn exponent(value: i32) -> Term {
 }
 
 /// `value` with `count` more bits, zeros, below it.
-fn padded(value: &Term, count: u32) -> Term {
+pub(super) fn padded(value: &Term, count: u32) -> Term {
     if count == 0 { value.clone() } else { Term::concat(value, &Term::constant(0, count)) }
 }
 
 /// `value >> count`, made odd if that loses anything.
 fn shift_to_odd(value: &Term, count: &Term) -> Term {
     let width = value.width();
-    let count = Term::ite(&count.ult(u64::from(width)), count, &exponent(width as i32)).extract(0, width.ilog2() + 1);
+    let count = Term::ite(&count.ult(u64::from(width)), count, &Term::constant(width.into(), count.width()))
+        .extract(0, width.ilog2() + 1);
     let count = count.zero_extend(width);
     let lost = value & !(!Term::constant(0, width) << &count);
     value >> &count | lost.not_equals(0).zero_extend(width)
 }
 
 impl Number {
-    fn new(negative: Term, exponent: Term, significand: Term, is_infinite: Term) -> Self {
+    pub fn new(negative: Term, exponent: Term, significand: Term, is_infinite: Term) -> Self {
         Self { negative, exponent, significand, is_infinite, is_cancelled: Term::boolean(false) }
+    }
+
+    /// `value`, as wide as its exponent.
+    fn as_exponent(&self, value: i32) -> Term {
+        Term::constant(value as u64, self.exponent.width())
     }
 
     /// A NaN counts as an infinity.
@@ -77,8 +82,10 @@ impl Number {
             self.significand = Term::ite(&has_room, &shifted, &self.significand);
             steps.push(has_room);
         }
-        let lowered = &self.exponent - join(steps.into_iter().rev()).zero_extend(EXPONENT_BITS);
-        Self { exponent: Term::ite(&is_zero, &exponent(EXPONENT_OF_ZERO), &lowered), ..self }
+        let lowered = &self.exponent - join(steps.into_iter().rev()).zero_extend(self.exponent.width());
+        // Below that of every other product.
+        let of_zero = self.as_exponent(-1 << (self.exponent.width() - 3));
+        Self { exponent: Term::ite(&is_zero, &of_zero, &lowered), ..self }
     }
 
     /// With bits added to the low end of the significand, or cut from it.
@@ -147,14 +154,16 @@ impl Number {
     /// The magnitude as a whole number, and whether it is inexact. Both mean nothing from `2^bits` on.
     pub fn whole_part(&self, bits: u32, mode: Rounding) -> (Term, Term) {
         let bits = bits.max(self.significand.width());
-        let count = exponent(bits as i32 - 1) - &self.exponent;
+        let count = self.as_exponent(bits as i32 - 1) - &self.exponent;
         self.round_quarters(&shift_to_odd(&self.clone().with_bits(bits + 2).significand, &count), mode)
     }
 
-    /// The bits of a normalized number in `format`, and the exceptions for overflow, underflow and inexactness.
-    pub fn round(self, format: Format, control: Control) -> (Term, Term) {
-        let (limits, mode, bits) = (format.limits(), control.rounding(), format.bits());
-        let (precision, lowest) = (limits.precision as u32, exponent(limits.min_exponent()));
+    /// The bits of a normalized number in the IEEE format that has these limits, and the exceptions for overflow,
+    /// underflow and inexactness.
+    pub fn round(self, limits: Limits, control: Control) -> (Term, Term) {
+        let (mode, field_bits) = (control.rounding(), limits.max_exponent.ilog2() + 2);
+        let (precision, lowest) = (limits.precision as u32, self.as_exponent(limits.min_exponent()));
+        let (bits, infinity) = (field_bits + precision, padded(&Term::constant(u64::MAX, field_bits), precision - 1));
         let is_ordinary = self.significand.not_equals(0) & !&self.is_infinite;
         let this = self.with_bits(precision + 2);
         let is_below = this.exponent.slt(&lowest);
@@ -164,14 +173,13 @@ impl Number {
         let denormal = shift_to_odd(&this.significand, &(&lowest - &this.exponent));
         let (kept, is_inexact) = this.round_quarters(&Term::ite(&is_below, &denormal, &this.significand), mode);
         // The significand's leading one adds to the exponent field, and so does a carry out of it.
-        let field = Term::ite(&is_below, &exponent(0), &(&this.exponent - &lowest));
+        let field = Term::ite(&is_below, &this.as_exponent(0), &(&this.exponent - &lowest));
         let rounded = padded(&resize(&field, bits + 1 - precision), precision - 1) + kept.zero_extend(bits);
-        let is_too_large = this.exponent.sgt(exponent(limits.max_exponent)) | rounded.uge(format.infinity());
+        let is_too_large = this.exponent.sgt(limits.max_exponent as u64) | rounded.uge(infinity.zero_extend(bits));
         let overflows = &is_ordinary & is_too_large;
 
         let reaches_infinity = &this.is_infinite | this.rounds_outward(mode) | u64::from(mode == Rounding::Nearest);
-        let [zero, infinity, largest] =
-            [0, format.infinity(), format.infinity() - 1].map(|it| Term::constant(it, bits - 1));
+        let (zero, largest) = (Term::constant(0, bits - 1), &infinity - 1);
         let is_flushed = &is_tiny & u64::from(control.flushes_to_zero());
         let finite = Term::ite(&(&is_ordinary & !&is_flushed), &rounded.extract(0, bits - 1), &zero);
         let huge = Term::ite(&reaches_infinity, &infinity, &largest);

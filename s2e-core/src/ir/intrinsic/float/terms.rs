@@ -43,11 +43,11 @@ pub(super) struct Unrounded {
     pub raised: Term,
 }
 
-fn is_invalid_sum(x: &Number, y: &Number) -> Term {
+pub(super) fn is_invalid_sum(x: &Number, y: &Number) -> Term {
     &x.is_infinite & &y.is_infinite & (&x.negative ^ &y.negative)
 }
 
-fn is_invalid_product(x: &Number, y: &Number) -> Term {
+pub(super) fn is_invalid_product(x: &Number, y: &Number) -> Term {
     &x.is_infinite & y.is_zero() | x.is_zero() & &y.is_infinite
 }
 
@@ -82,7 +82,7 @@ impl Unrounded {
 
     /// The number must be normalized.
     fn round(self, format: Format, control: Control) -> (Term, Term) {
-        let (value, raised) = self.number.round(format, control);
+        let (value, raised) = self.number.round(format.limits(), control);
         let raised = Term::ite(&self.is_nan, &Term::constant(0, raised.width()), &raised);
         (Term::ite(&self.is_nan, &self.nan, &value), Term::concat(&raised, &self.raised))
     }
@@ -94,12 +94,16 @@ pub(super) fn lower(op: FloatOp, format: Format, a: &Term, b: &Term, control: Co
     match op {
         FloatOp::Sqrt => return None,
         FloatOp::Finish => return Some(fused::terms::unpack(a, b, format.bits()).round(format, control)),
-        FloatOp::RoundToInteger(bits) => return Some(to_integer(format, a, bits.into(), control.rounding())),
-        FloatOp::TruncateToInteger(bits) => return Some(to_integer(format, a, bits.into(), Rounding::TowardZero)),
+        FloatOp::RoundToInteger(bits) => {
+            return Some(to_integer(&Number::decode(format, a), bits.into(), control.rounding()));
+        }
+        FloatOp::TruncateToInteger(bits) => {
+            return Some(to_integer(&Number::decode(format, a), bits.into(), Rounding::TowardZero));
+        }
         FloatOp::RoundToWhole | FloatOp::RoundToWholeQuietly => return Some(to_whole(op, format, a, control)),
         FloatOp::FromInteger(_) => {
             let number = Number::of_magnitude(a.slt(0), Term::ite(&a.slt(0), &-a, a));
-            let (value, raised) = number.normalized().round(format, control);
+            let (value, raised) = number.normalized().round(format.limits(), control);
             return Some((value, Term::concat(&raised, &Term::constant(0, 3))));
         }
         _ => {}
@@ -118,12 +122,12 @@ pub(super) fn lower(op: FloatOp, format: Format, a: &Term, b: &Term, control: Co
     Some(Unrounded::new(number.normalized(), &operands, [format, to], is_invalid, divides_by_zero).round(to, control))
 }
 
-fn invalid_and_inexact(is_invalid: Term, is_inexact: Term) -> Term {
+pub(super) fn invalid_and_inexact(is_invalid: Term, is_inexact: Term) -> Term {
     join([is_invalid, Term::constant(0, 4), is_inexact])
 }
 
-fn to_integer(format: Format, value: &Term, bits: u32, mode: Rounding) -> (Term, Term) {
-    let (number, smallest) = (Number::decode(format, value), 1 << (bits - 1));
+pub(super) fn to_integer(number: &Number, bits: u32, mode: Rounding) -> (Term, Term) {
+    let smallest = 1 << (bits - 1);
     let (magnitude, is_inexact) = number.whole_part(bits, mode);
     let is_in_range = magnitude.ult(smallest) | magnitude.equals(smallest) & &number.negative;
     let (fits, low) = (number.exponent.slt(u64::from(bits)) & is_in_range, magnitude.extract(0, bits));
@@ -135,7 +139,7 @@ fn to_whole(op: FloatOp, format: Format, value: &Term, control: Control) -> (Ter
     let number = Number::decode(format, value);
     let has_fraction = number.exponent.slt(u64::from(format.fraction_bits()));
     let (magnitude, is_inexact) = number.whole_part(format.fraction_bits(), control.rounding());
-    let (whole, _) = Number::of_magnitude(number.negative, magnitude).normalized().round(format, control);
+    let (whole, _) = Number::of_magnitude(number.negative, magnitude).normalized().round(format.limits(), control);
     let kept = Term::ite(&format.is_nan_term(value), &(value | format.quiet_nan()), value);
     let is_inexact = is_inexact & &has_fraction & u64::from(op == FloatOp::RoundToWhole);
     (Term::ite(&has_fraction, &whole, &kept), invalid_and_inexact(format.is_signalling_term(value), is_inexact))
