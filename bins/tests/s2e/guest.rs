@@ -18,7 +18,7 @@ fn guest(body: &str) -> Compiled {
 
 #[test]
 fn the_maze_has_the_paths_that_its_comment_derives() {
-    for flags in ["-O0", "-O0 -static"] {
+    for flags in ["-O0", "-O0 -static", "-O0 -m32"] {
         let (shell, maze) = (Shell::new(), compile_with(&guest_compiler(flags), "guest/maze.c").unwrap());
         shell.run("", &maze).exits(0);
         assert_eq!(shell.summary()["outcomes"], json!({ "exit 0": 3, "killed with status 1": 21 }));

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use crate::support::{Shell, bytes, has_tool, program_with};
 
-const COMPILERS: [&str; 3] = ["cc", "cc -static", "musl-gcc -static"];
+const COMPILERS: [&str; 4] = ["cc", "cc -m32", "cc -static", "musl-gcc -static"];
 
 /// The first byte of the input picks a bug, and the second is an index or a size.
 const BUGS: &str = r#"int main() { unsigned char in[2]; read(0, in, 2); char *p = malloc(10), *q, out[64];

@@ -11,6 +11,7 @@ mod folder;
 mod goals;
 mod guest;
 mod heap;
+mod i386;
 mod inputs;
 mod limits;
 mod merging;

@@ -101,14 +101,14 @@ macro_rules! kernel_workloads {
     )*};
 }
 
-const BOTH_LIBCS: [&str; 2] = ["gcc -O2 -w -pthread", "musl-gcc -O2 -w -static"];
+const EACH_LIBC: [&str; 3] = ["gcc -O2 -w -pthread", "gcc -O2 -w -pthread -m32 -static", "musl-gcc -O2 -w -static"];
 
 kernel_workloads! {
-    a_symbolic_allocation: "allocation.c", BOTH_LIBCS;
-    a_child_process: "child_process.c", BOTH_LIBCS;
-    a_handler_for_division: "divide_handler.c", BOTH_LIBCS;
-    a_scratch_file: "scratch_file.c", BOTH_LIBCS;
-    threads: "threads.c", BOTH_LIBCS;
+    a_symbolic_allocation: "allocation.c", EACH_LIBC;
+    a_child_process: "child_process.c", EACH_LIBC;
+    a_handler_for_division: "divide_handler.c", EACH_LIBC;
+    a_scratch_file: "scratch_file.c", EACH_LIBC;
+    threads: "threads.c", EACH_LIBC;
     cpp_exceptions: "exceptions.cpp", ["g++ -O2"];
     rust_panics: "panics.rs", ["rustc -O"];
 }
@@ -120,6 +120,13 @@ fn the_core_workloads_built_for_v3() {
     }
     for file in fs::read_dir(s2e_examples::source("core")).unwrap() {
         check(&format!("core/{}", file.unwrap().file_name().display()), "v3", "gcc -O3 -w -march=x86-64-v3");
+    }
+}
+
+#[test]
+fn the_core_workloads_built_for_i386() {
+    for file in fs::read_dir(s2e_examples::source("core")).unwrap() {
+        check(&format!("core/{}", file.unwrap().file_name().display()), "i386", "gcc -O2 -w -m32");
     }
 }
 

@@ -147,6 +147,7 @@ fn read_runnable(path: &Path) -> Result<Image, LoadProblem> {
     let image = read_image(path)?;
     match image.header.e_entry {
         entry if entry != 0 && image.has_code_at(entry) => Ok(image),
+        entry if entry != 0 && image.executes_data() && image.segment_at(entry).is_some() => Ok(image),
         0 if image.is_movable() => Err(LoadProblem::NotAProgram("a shared library")),
         _ => Err(LoadProblem::Corrupt("its entry point is not in its code")),
     }

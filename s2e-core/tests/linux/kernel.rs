@@ -8,7 +8,14 @@ use s2e_core::{FinishedPath, Outcome, StopReason};
 use crate::support::{Guest, explore};
 
 fn agrees_with_the_host(name: &str) {
-    let guest = Guest::build(name, &["-O1"]);
+    agrees_when_built_with(name, &["-O1"]);
+    agrees_when_built_with(name, &["-m32", "-msse2"]);
+    agrees_when_built_with(name, &["-m32", "-msse2", "-D_FILE_OFFSET_BITS=64", "-D_TIME_BITS=64"]);
+}
+
+fn agrees_when_built_with(name: &str, options: &[&str]) {
+    println!("built with {options:?}");
+    let guest = Guest::build(name, options);
     let paths = guest.explore_and_replay(guest.start().stdin("some input"));
     assert_eq!(exit_codes(&paths), [0]);
 }
@@ -63,6 +70,12 @@ fn child_processes_and_shared_mappings() {
 #[test]
 fn sockets_epoll_and_named_pipes() {
     agrees_with_the_host("sockets.c");
+}
+
+#[test]
+fn what_only_i386_has() {
+    agrees_when_built_with("i386.c", &["-m32", "-lm"]);
+    agrees_when_built_with("i386.c", &["-m32", "-static", "-lm"]);
 }
 
 #[test]

@@ -69,7 +69,16 @@ fn what_is_no_program_is_refused_with_its_name_and_the_cause() {
 
 #[test]
 fn no_corruption_causes_a_panic() {
-    let guest = Guest::build("lines.c", &["-g", "-O1"]);
+    corrupt("-m64");
+}
+
+#[test]
+fn no_corruption_of_a_32_bit_program_causes_a_panic() {
+    corrupt("-m32");
+}
+
+fn corrupt(mode: &str) {
+    let guest = Guest::build("lines.c", &["-g", "-O1", mode]);
     let (good, path) = (fs::read(&guest.binary).unwrap(), guest.folder.join("bad"));
     let mut random = fastrand::Rng::with_seed(1);
     let cut = (0..good.len()).step_by(97).map(|length| good[..length].to_vec());

@@ -99,6 +99,8 @@ fn backtraces_lead_to_main_with_and_without_unwind_tables() {
     for options in [
         &tables[..],
         &["-O1", "-static"],
+        &["-O1", "-m32"],
+        &["-m32", "-fno-asynchronous-unwind-tables"],
         &["-fno-asynchronous-unwind-tables"],
         &["-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm"],
     ] {

@@ -23,6 +23,11 @@ pub(super) const MOST_BYTES: u64 = 256 << 20;
 /// Far above the inode numbers that file systems hand out in turn.
 const FIRST_OWN_INODE: u64 = 0x7e57 << 32;
 
+/// An inode number for a 32-bit program, whose libc may refuse a file with a larger one.
+pub(super) fn narrow_inode(inode: u64) -> u64 {
+    if inode >> 32 == FIRST_OWN_INODE >> 32 { inode - FIRST_OWN_INODE + 0xf000_0000 } else { inode }
+}
+
 /// Gives up if `size` bytes are more than a path may hold.
 pub(super) fn affordable(size: u64, what: &str) -> Reply<()> {
     match size {

@@ -6,7 +6,7 @@ use super::arguments::Name;
 use super::{Call, fields};
 use crate::linux::descriptors::Snapshot;
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, Entry, Folder, Handle, PROC, SYS};
+use crate::linux::fs::{Body, Entry, Folder, Handle, PROC, SYS, Status};
 use crate::linux::identity::{EXECUTE, WRITE};
 use crate::linux::walk::{Found, LastLink};
 use crate::memory::Bytes;
@@ -14,10 +14,9 @@ use crate::memory::Bytes;
 const RENAME_NOREPLACE: i32 = 1;
 
 /// A `struct linux_dirent64`.
-fn listing_record(name: &Bytes, node: &Handle, next: u64) -> Bytes {
+fn listing_record(name: &Bytes, status: Status, next: u64) -> Bytes {
     let size = (19 + name.len() + 1).next_multiple_of(8);
-    let mut record =
-        fields(&[(node.status.inode, 8), (next, 8), (size as u64, 2), ((node.status.mode >> 12).into(), 1)]);
+    let mut record = fields(&[(status.inode, 8), (next, 8), (size as u64, 2), ((status.mode >> 12).into(), 1)]);
     record.append(name);
     record.resize(size);
     record
@@ -47,7 +46,7 @@ impl Call<'_, '_> {
         };
         let (mut records, mut next) = (Bytes::default(), first);
         while let Some((name, node)) = listing.get(next as usize) {
-            let record = listing_record(name, node, next + 1);
+            let record = listing_record(name, self.shown(node.status), next + 1);
             if (records.len() + record.len()) as u64 > room {
                 require(next > first, EINVAL)?;
                 break;

@@ -5,7 +5,7 @@ use libc::{AT_EMPTY_PATH, AT_NO_AUTOMOUNT, AT_SYMLINK_NOFOLLOW, S_ISGID, S_ISUID
 use super::arguments::{Name, at};
 use super::{Call, fields, i386, sized, words};
 use crate::linux::failure::*;
-use crate::linux::fs::{Entry, PIPES, PROC, SYS, Status, timespec};
+use crate::linux::fs::{Entry, PIPES, PROC, SYS, Status, narrow_inode, timespec};
 use crate::linux::identity::WRITE;
 use crate::linux::kernel::SECOND;
 
@@ -22,6 +22,11 @@ impl Call<'_, '_> {
         self.kernel().files.current(entry.node()).status
     }
 
+    /// The status as the program is told it.
+    pub(super) fn shown(&self, status: Status) -> Status {
+        Status { inode: if self.sizes.long == 4 { narrow_inode(status.inode) } else { status.inode }, ..status }
+    }
+
     fn edit_status(&mut self, entry: &Entry) -> &mut Status {
         let now = self.kernel().now();
         self.kernel_mut().files_mut().edit_status(entry.node(), now)
@@ -30,7 +35,7 @@ impl Call<'_, '_> {
     /// `buffer` is the position of that argument.
     pub(super) fn stat(&mut self, entry: &Entry, buffer: usize) -> Reply {
         if self.sizes.long == 4 {
-            return self.give(buffer, &i386::stat(self.status_of(entry), self.sizes.large == 8)?);
+            return self.give(buffer, &i386::stat(self.shown(self.status_of(entry)), self.sizes.large == 8)?);
         }
         let Status { device, inode, links, mode, user, group, represents, size, block_size, blocks, times } =
             self.status_of(entry);
@@ -53,7 +58,7 @@ impl Call<'_, '_> {
 
     pub(super) fn statx(&mut self) -> Reply {
         let entry = self.stat_target(2)?;
-        let status = self.status_of(&entry);
+        let status = self.shown(self.status_of(&entry));
         let mut bytes = fields(&[
             (STATX_BASIC_STATS, 4),
             (status.block_size, 4),

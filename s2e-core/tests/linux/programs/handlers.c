@@ -5,6 +5,15 @@
 #include <ucontext.h>
 #include <xmmintrin.h>
 
+#ifdef __i386__
+#define REG_RIP REG_EIP
+#define REG_RAX REG_EAX
+/* The area of `fxsave` follows the older one. */
+#define XMM3(state) (((unsigned *)(state))[(112 + 160 + 3 * 16) / 4])
+#else
+#define XMM3(state) ((state)->_xmm[3].element[0])
+#endif
+
 static sigjmp_buf back;
 static char alternate[1 << 16], *page;
 static volatile int calls;
@@ -36,7 +45,7 @@ static void escape(int number, siginfo_t *info, void *raw) {
     greg_t *saved = ((ucontext_t *)raw)->uc_mcontext.gregs;
     char *address = info->si_addr;
     long where = address == (char *)saved[REG_RIP] ? -1 : address >= page && address < page + 12288 ? address - page : (long)address;
-    dprintf(1, "fault %d code %d at %ld trap %lld write %lld\n", number, info->si_code, where, saved[REG_TRAPNO], saved[REG_ERR] & 2);
+    dprintf(1, "fault %d code %d at %ld trap %lld write %lld\n", number, info->si_code, where, (long long)saved[REG_TRAPNO], saved[REG_ERR] & 2LL);
     siglongjmp(back, 1);
 }
 #define FAULT(code) if (!sigsetjmp(back, 1)) { code; SHOW(0); }
@@ -46,8 +55,8 @@ static void feed(int number, siginfo_t *info, void *raw) { write(ends[1], "x", 1
 static void edit(int number, siginfo_t *info, void *raw) {
     mcontext_t *context = &((ucontext_t *)raw)->uc_mcontext;
     SHOW(context->gregs[REG_EFL] & 0xcd5);
-    SHOW(context->fpregs->_xmm[3].element[0]);
-    context->gregs[REG_RAX] += 5, context->gregs[REG_EFL] ^= 1, context->fpregs->_xmm[3].element[0]++;
+    SHOW(XMM3(context->fpregs));
+    context->gregs[REG_RAX] += 5, context->gregs[REG_EFL] ^= 1, XMM3(context->fpregs)++;
     asm volatile("pxor %%xmm3, %%xmm3" ::: "xmm3");
 }
 static void on_overflow(int number, siginfo_t *info, void *raw) { siglongjmp(back, SHOW(number)); }

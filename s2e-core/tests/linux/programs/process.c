@@ -1,4 +1,6 @@
 #include "show.h"
+/* A 32-bit glibc adds this flag only where there is no vDSO. */
+#define RESTORER (sizeof(long) == 4 ? 0x04000000 : 0)
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -55,7 +57,7 @@ static void run(char **argv) {
     struct sigaction action = {.sa_handler = SIG_IGN, .sa_flags = SA_RESTART}, old;
     SHOW(sigaction(SIGKILL, &action, NULL));
     SHOW(sigaction(SIGUSR1, &action, NULL));
-    SHOW(sigaction(SIGUSR1, NULL, &old) + old.sa_flags + (long)old.sa_handler);
+    SHOW(sigaction(SIGUSR1, NULL, &old) + (old.sa_flags & ~RESTORER) + (long)old.sa_handler);
     SHOW(raise(SIGUSR1));
     SHOW(raise(SIGCHLD));
     SHOW(kill(getpid(), 0));
