@@ -113,6 +113,11 @@ fn thread_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// That of all threads, which includes the solver's.
+fn process_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
 /// Says yes once in each interval.
 struct Ticker {
     interval: Duration,

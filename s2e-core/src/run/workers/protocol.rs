@@ -47,7 +47,7 @@ pub(super) struct Assignment {
     pub is_last_in_folder: bool,
     /// A worker has died on these units, so report before each step for a while.
     pub is_suspect: bool,
-    /// Give everything back after this time.
+    /// Give everything back after this much processor time. By the clock, a loaded machine would do little but start.
     pub time: Option<Duration>,
 }
 

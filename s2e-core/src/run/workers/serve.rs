@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use super::protocol::{Assignment, Job, Message, Order, Report, version};
-use super::{Ticker, coarse_time};
+use super::{Ticker, process_time};
 use crate::Limits;
 use crate::ending::StopReason;
 use crate::executor::{Alarm, private_memory};
@@ -144,7 +144,7 @@ impl Servant<'_> {
 
     /// Explores until the worker has no units. It breaks if the worker is to end.
     fn explore(&mut self, post: &mut Post, assignment: &Assignment) -> ControlFlow<()> {
-        let (begun, mut has_forked) = (coarse_time(), false);
+        let (begun, mut has_forked) = (process_time(), false);
         let mut deadline = assignment.time.map_or(Duration::MAX, |time| begun + time);
         let forks_before = post.worker.engine().statistics().forks;
         let mut is_asked_to_share = false;
@@ -161,9 +161,9 @@ impl Servant<'_> {
             self.read_orders(post, &mut is_asked_to_share)?;
             if !has_forked && post.worker.engine().statistics().forks > forks_before {
                 has_forked = true;
-                deadline = deadline.max(begun + (coarse_time() - begun) * TIME_PER_REBUILDING);
+                deadline = deadline.max(begun + (process_time() - begun) * TIME_PER_REBUILDING);
             }
-            if post.worker.stop_reason().is_none() && spilled.is_none() && coarse_time() >= deadline {
+            if post.worker.stop_reason().is_none() && spilled.is_none() && process_time() >= deadline {
                 post.report.needs_patience = post.worker.has_paused_states() || !has_forked;
                 post.report.given = post.worker.give_all();
                 break;
