@@ -21,6 +21,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod byte_set;
+mod cases;
 pub(crate) mod facts;
 pub(crate) mod flat;
 mod intern;

@@ -82,6 +82,11 @@ impl Solver {
         if is_cancelled() {
             return GAVE_UP;
         }
+        if !subjects.iter().all(Term::is_small)
+            && let Some(answer) = self.choices.solve(&wanted, &subjects, &model)
+        {
+            return (|count| &mut count.choices, answer);
+        }
         let problem = Problem::new(&wanted, &subjects, &model);
         // One evaluation costs far less than narrowing does.
         if !subjects.iter().all(Term::is_small) && problem.is_batchable() && problem.is_solved_by(&problem.start) {

@@ -62,7 +62,30 @@ pub(super) fn split(condition: &Term, decide: impl Fn(&Term) -> Option<bool>) ->
             }
         }
     }
+    gather_logic(&mut clauses);
     clauses
+}
+
+/// Makes one subject of many that are large logic. They share most of their parts, and each would be walked by itself.
+fn gather_logic(clauses: &mut SmallVec<[Clause; 2]>) {
+    const MOST_APART: usize = 64;
+    if clauses.len() <= MOST_APART {
+        return;
+    }
+    let as_logic = |clause: &Clause| match clause {
+        Clause::Subject(term, values)
+            if term.width() == 1 && !term.is_small() && values.hull().is_some_and(|(a, b)| a == b) =>
+        {
+            let is_logic = matches!(term.kind(), Kind::Binary(BinaryOp::And | BinaryOp::Or, ..));
+            is_logic.then(|| if values.contains(1) { term.clone() } else { !term })
+        }
+        _ => None,
+    };
+    let parts: Vec<Term> = clauses.iter().filter_map(as_logic).collect();
+    if parts.len() > MOST_APART {
+        clauses.retain(|clause| as_logic(clause).is_none());
+        clauses.push(Clause::Subject(Term::all(parts), Ranges::only(1)));
+    }
 }
 
 /// For a comparison with a constant, the other side and the values of it that make the comparison true.
@@ -90,7 +113,7 @@ pub(super) fn subject_of(condition: &Term, holds: bool) -> (&Term, Ranges) {
 }
 
 /// Takes off offsets and extensions, so that all comparisons of one value meet in one clause.
-fn strip(mut subject: &Term, mut values: Ranges) -> (&Term, Ranges) {
+pub(super) fn strip(mut subject: &Term, mut values: Ranges) -> (&Term, Ranges) {
     loop {
         let width = subject.width();
         (subject, values) = match subject.kind() {

@@ -39,6 +39,7 @@
 //! | `byte_sets` | intersecting the 256-bit set of a condition on one byte with the values that the byte may take |
 //! | `clauses` | the ranges that earlier conditions left to the same terms |
 //! | `model` | evaluating the related conditions under the current model |
+//! | `choices` | following the arms of large choices down to single bytes, and backtracking |
 //! | `orderings` | longest paths in the graph of `<`, `<=` and `==` |
 //! | `ranges` | passing known bits and ranges up from the bytes and down from the conditions |
 //! | `cache` | an earlier problem of the same shape |
@@ -99,6 +100,7 @@ pub struct Solver {
     cancel: Arc<AtomicBool>,
     statistics: Statistics,
     cache: stages::cache::Cache,
+    choices: stages::choices::Choices,
     search_effort: Effort,
     cases_effort: Effort,
     backend: sat::Backend,
@@ -118,6 +120,7 @@ impl Solver {
             cancel: Arc::default(),
             statistics: Statistics::default(),
             cache: Default::default(),
+            choices: Default::default(),
             // Where a search has to be long, Boolector takes far more than its gates suggest.
             search_effort: Effort::up_to(4),
             cases_effort: Effort::up_to(1),

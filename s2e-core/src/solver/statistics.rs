@@ -52,6 +52,8 @@ statistics! {
     clauses,
     /// By the current model, with at most the bytes changed that the query names.
     model,
+    /// By following choices down to single bytes.
+    choices,
     /// By known bits and ranges.
     ranges,
     /// By the order between terms.

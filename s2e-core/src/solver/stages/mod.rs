@@ -4,6 +4,7 @@
 pub mod bytewise;
 pub mod cache;
 pub mod cases;
+pub mod choices;
 pub mod enumerate;
 pub mod front;
 mod invert;

@@ -1,5 +1,6 @@
 //! Checks terms and the solver against Boolector, which sees formulas as they were written.
 
+mod choices;
 mod formula;
 pub mod limits;
 mod shapes;
