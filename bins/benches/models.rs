@@ -11,11 +11,15 @@ use s2e_examples::{compile_text, compile_with};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const USES: [&str; 12] =
-    ["strlen", "strcmp", "strcpy", "strcat", "strstr", "strchr", "malloc", "atoi", "sscanf", "printf", "fgets", "loop"];
+const USES: [&str; 14] = [
+    "strlen", "strcmp", "strcpy", "strcat", "strstr", "strchr", "malloc", "atoi", "sscanf", "sprintf", "printf",
+    "prints", "fgets", "loop",
+];
 const SIZES: [usize; 3] = [8, 64, 512];
 const LONG_SIZES: [usize; 4] = [1024, 4096, 16_384, 65_536];
-const TIMEOUT: &str = "3";
+/// In seconds. Without models many uses never end, and a longer wait would show no more.
+const TIMEOUT: &str = "30";
+const TIMEOUT_WITHOUT: &str = "3";
 
 /// What it costs a program that never gives a model anything symbolic.
 const CONCRETE: &str = r#"
@@ -42,17 +46,18 @@ fn children_seconds() -> f64 {
 
 /// The summary and the least CPU time of some runs: more of them if they are short.
 fn measure(options: &str, program: impl AsRef<OsStr>, argument: &str) -> Result<(Summary, f64)> {
+    let timeout = if options.contains("--no-models") { TIMEOUT_WITHOUT } else { TIMEOUT };
     let mut times = Vec::new();
     loop {
         let (folder, before) = (tempfile::tempdir()?, children_seconds());
         let mut command = Command::new(env!("CARGO_BIN_EXE_s2e"));
         command
-            .args(["run", "-j", "1", "--timeout", TIMEOUT, "--output-dir"])
+            .args(["run", "-j", "1", "--timeout", timeout, "--output-dir"])
             .arg(folder.path())
             .args(options.split_whitespace());
         command.arg("--").arg(&program).arg(argument).stdout(Stdio::null()).status()?;
         times.push(children_seconds() - before);
-        if times.len() == 9 || times.iter().sum::<f64>() > 0.3 {
+        if times.len() == 5 || times.iter().sum::<f64>() > 0.1 {
             return Ok((Results::open(folder.path())?.summary()?, times.into_iter().fold(f64::MAX, f64::min)));
         }
     }

@@ -87,6 +87,7 @@
 //! States, terms and executors belong to the thread that made them. Each thread can have its own.
 
 mod account;
+mod bypass;
 mod ending;
 mod error;
 mod executor;

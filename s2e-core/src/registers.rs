@@ -113,6 +113,7 @@ impl Default for Registers {
 
 impl Registers {
     /// The content of `slot`.
+    #[inline]
     pub fn get(&self, slot: Slot) -> Value {
         match self.term(slot) {
             Some(term) => Value::Symbolic(term.clone()),
@@ -182,5 +183,11 @@ impl Registers {
     #[inline]
     pub(crate) fn words_mut(&mut self) -> &mut [u64; Slot::COUNT] {
         &mut self.words
+    }
+
+    /// The same as a pointer that stays valid while `registers` is read.
+    #[inline]
+    pub(crate) fn words_at(registers: *mut Self) -> *mut u64 {
+        registers.wrapping_byte_add(std::mem::offset_of!(Self, words)).cast()
     }
 }

@@ -1,16 +1,22 @@
 //! What a model works with: the arguments of one call, questions about them, and the strings that they point to.
 
+use std::borrow::Cow;
+
 use s2e_core::linux::Machine;
 use s2e_core::memory::{Access, Fault, Memory};
+use s2e_core::plugin::{Bypass, Glance};
 use s2e_core::x86::reg;
-use s2e_core::{Context, Interrupt, State, Term, Value, Verdict};
+use s2e_core::{Constraints, Context, Interrupt, Solver, State, Term, Value, Verdict};
 
+use crate::concrete;
 use crate::libc::Libc;
 use crate::position::{Position, word};
 use crate::text::{Text, terms};
 
-/// A pointer that can be further apart than this is under the input's control, and is left to the real code.
+/// A pointer with more than a few values that can be further apart than this is under the input's control, and is left
+/// to the real code.
 const WIDEST_POINTER: u64 = 1 << 16;
+const FEW_PLACES: usize = 4;
 /// The most bytes that one call scans, or reads or writes under a symbolic length. It bounds what a guest can make us
 /// allocate.
 pub(crate) const LONGEST_SPAN: u64 = 1 << 22;
@@ -56,6 +62,8 @@ pub fn unlimited() -> Term {
 pub struct Call<'a, 'b> {
     pub(crate) context: &'a mut Context<'b>,
     pub(crate) libc: &'a Libc,
+    /// Tells whether the call has become concrete, once its pointers are.
+    bypass: Option<&'a Bypass>,
     /// The machine before the first change.
     before: Option<Box<Machine>>,
     /// Concrete arguments that the real function gets in place of symbolic ones.
@@ -63,14 +71,18 @@ pub struct Call<'a, 'b> {
 }
 
 impl<'a, 'b> Call<'a, 'b> {
-    pub(crate) fn new(context: &'a mut Context<'b>, libc: &'a Libc) -> Self {
-        Self { context, libc, before: None, settled: Vec::new() }
+    pub(crate) fn new(context: &'a mut Context<'b>, libc: &'a Libc, bypass: Option<&'a Bypass>) -> Self {
+        Self { context, libc, bypass, before: None, settled: Vec::new() }
     }
 
     /// Runs `model`. Says what the executor is to do, and whether the model had a part in it.
     pub(crate) fn run(mut self, model: &dyn Fn(&mut Call) -> Reply) -> Result<(Verdict, bool), Interrupt> {
         let entry = self.state().pc();
         match model(&mut self) {
+            Ok(result) if self.word_bits() == 32 && (33..=64).contains(&result.width()) => {
+                self.context.state_mut().set_register(reg::RDX, result.zero_extend(64).extract(32, 32));
+                Ok((Verdict::Return(result.extract(0, 32).into()), true))
+            }
             Ok(result) => Ok((Verdict::Return(result.into()), true)),
             Err(Pass::Interrupt(interrupt)) => Err(interrupt),
             Err(Pass::Real) if self.state().pc() != entry => Ok((Verdict::Continue, true)),
@@ -102,14 +114,27 @@ impl<'a, 'b> Call<'a, 'b> {
         self.state().memory()
     }
 
-    /// The low `width` bits of an integer argument, counted from 0.
+    pub(crate) fn glance(&self) -> Glance<'_> {
+        self.state().glance()
+    }
+
+    /// The bits of a pointer, a `size_t` and a `long`.
+    pub fn word_bits(&self) -> u32 {
+        8 * self.word_size() as u32
+    }
+
+    pub(crate) fn word_size(&self) -> usize {
+        self.glance().word_size()
+    }
+
+    /// The low `width` bits of an integer argument, counted from 0. In a 32-bit program, a `long long` counts as two.
     pub fn argument(&self, position: usize, width: u32) -> Reply {
         Ok(self.state().argument(position)?.to_term(width))
     }
 
     /// The low `width` bits of an argument, unless they are symbolic.
     pub fn concrete_argument(&self, position: usize, width: u32) -> Option<u64> {
-        self.state().argument(position).ok()?.truncate(width).as_concrete()
+        self.glance().number(position, width)
     }
 
     /// A pointer argument. One that an earlier search has made symbolic gets a path for each place.
@@ -119,14 +144,26 @@ impl<'a, 'b> Call<'a, 'b> {
             pointer => {
                 let address = self.locate(&pointer)?;
                 self.settle(position, address);
-                Ok(address)
+                self.state_mut().set_argument(position, address)?;
+                require(!self.bypass.is_some_and(|bypass| bypass.passes(&self.glance()))).map(|()| address)
             }
         }
     }
 
     pub(crate) fn locate(&mut self, pointer: &Value) -> Reply<u64> {
         if let Value::Symbolic(pointer) = pointer {
-            require(pointer.range().1 - pointer.range().0 <= WIDEST_POINTER)?;
+            if pointer.range().1 - pointer.range().0 > WIDEST_POINTER {
+                // After `next += !strcmp(..)`, what `next` points to is a wide term that has one value, or a few.
+                let count = |solver: &mut Solver, known: &Constraints| {
+                    solver.values(known, pointer, FEW_PLACES + 1).map_or(u64::MAX, |values| values.len() as u64)
+                };
+                require(self.context.decider().consult(count) <= FEW_PLACES as u64)?;
+            }
+            for (condition, address) in pointer.cases().into_iter().flatten() {
+                if self.branch(&self.sharpen(condition))? {
+                    return Ok(address);
+                }
+            }
         }
         self.pin(pointer)
     }
@@ -171,14 +208,15 @@ impl<'a, 'b> Call<'a, 'b> {
         self.memory().load(address, size)?.as_concrete().ok_or(Pass::Real)
     }
 
-    pub(crate) fn return_address(&self) -> Option<u64> {
-        self.concrete_word(self.state().register(reg::RSP).as_concrete()?, 8).ok()
+    /// Like [`Self::concrete_word`], for a pointer.
+    pub(crate) fn pointer_at(&self, address: u64) -> Reply<u64> {
+        self.concrete_word(address, self.word_size())
     }
 
     /// Leaves the call to the real function if the bytes from `address` on are concrete until one `stops` the scan or
     /// `limit` of them have passed. This builds no terms, so call it first.
     pub fn real_if_concrete(&self, address: u64, limit: Option<u64>, stops: impl Fn(u8) -> bool) -> Reply<()> {
-        require(limit.is_none_or(|limit| concrete_length(self.memory(), address, limit, stops).is_err()))
+        require(limit.is_none_or(|limit| concrete::scan(&self.glance(), address, limit, stops).is_err()))
     }
 
     /// The first index at which `stops` holds, or `limit` if that is less.
@@ -223,8 +261,7 @@ impl<'a, 'b> Call<'a, 'b> {
 
     /// The string at `address`. If it is symbolic, the real function runs.
     pub(crate) fn concrete_string(&self, address: u64) -> Reply<Vec<u8>> {
-        let length = concrete_length(self.memory(), address, u64::MAX, |byte| byte == 0).map_err(|_| Pass::Real)?;
-        Ok(self.memory().read(address, length as usize)?.as_concrete().ok_or(Pass::Real)?.to_vec())
+        concrete::string(&self.glance(), address).map(Cow::into_owned).ok_or(Pass::Real)
     }
 
     /// The fault that ends a run of bytes from `address` on, and how many come before it.
@@ -235,25 +272,4 @@ impl<'a, 'b> Call<'a, 'b> {
 
 pub(crate) fn byte_at(memory: &Memory, address: u64, index: u64) -> Result<Term, Fault> {
     Ok(memory.load(address.wrapping_add(index), 1)?.to_term(8))
-}
-
-/// How many bytes come before one that `stops` the scan, up to `limit`. If a byte that is symbolic or cannot be read
-/// comes first, the error has its index.
-pub(crate) fn concrete_length(
-    memory: &Memory,
-    address: u64,
-    limit: u64,
-    stops: impl Fn(u8) -> bool,
-) -> Result<u64, u64> {
-    let mut done = 0;
-    while done < limit {
-        let bytes = memory.concrete_at(address.wrapping_add(done));
-        let bytes = &bytes[..(limit - done).min(bytes.len() as u64) as usize];
-        match bytes.iter().position(|&byte| stops(byte)) {
-            Some(index) => return Ok(done + index as u64),
-            None if bytes.is_empty() => return Err(done),
-            None => done += bytes.len() as u64,
-        }
-    }
-    Ok(limit)
 }

@@ -36,6 +36,8 @@
 //! function. Either way, what the model has changed is undone first.
 
 mod call;
+mod cases;
+mod concrete;
 mod format;
 mod functions;
 mod libc;
@@ -45,6 +47,7 @@ mod store;
 mod stream;
 mod survey;
 mod text;
+mod verdict;
 
 pub use call::{Call, Pass, Reply, require, unlimited};
 pub use libc::Flavour;

@@ -1,11 +1,14 @@
 //! Which C library a program has, and the parts of it that models use: `errno`, the locale, the standard streams.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use s2e_core::Term;
 use s2e_core::x86::reg;
 
 use crate::call::{Call, Pass, Reply, require};
+use crate::verdict::Verdicts;
 
 /// The C libraries whose behaviour the models know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +55,8 @@ pub(crate) struct Libc {
     /// Where its own code is.
     pub code: Range<u64>,
     pub parts: [Option<u64>; PARTS.len()],
+    /// What the comparison at each address has been seen to give, unless that follows no rule.
+    pub verdicts: RefCell<FxHashMap<u64, Option<Verdicts>>>,
 }
 
 impl Libc {
@@ -68,22 +73,20 @@ impl Call<'_, '_> {
         }
         // Both point the first and third word of a thread's block at itself. In musl the fourth is the next thread.
         let thread = self.thread_pointer()?;
-        let word = |index: u64| self.concrete_word(thread.wrapping_add(8 * index), 8);
+        let word = |index: u64| self.pointer_at(thread.wrapping_add(self.word_size() as u64 * index));
         require(word(0)? == thread && word(2)? == thread)?;
         Ok(if word(3)? == thread { Flavour::Musl } else { Flavour::Glibc })
     }
 
     pub(crate) fn thread_pointer(&self) -> Reply<u64> {
-        self.state().register(reg::FS_BASE).as_concrete().ok_or(Pass::Real)
+        self.state()
+            .register(if self.word_size() == 4 { reg::GS_BASE } else { reg::FS_BASE })
+            .as_concrete()
+            .ok_or(Pass::Real)
     }
 
     pub(crate) fn part(&self, part: Part) -> Reply<u64> {
         self.libc.part(part).ok_or(Pass::Real)
-    }
-
-    /// The stream in the variable `stdin` or `stdout`.
-    pub(crate) fn standard_stream(&self, variable: Part) -> Reply<u64> {
-        self.concrete_word(self.part(variable)?, 8)
     }
 
     /// Runs a function of the guest and keeps its effects. It must ask nothing about the input.
@@ -124,7 +127,7 @@ impl Call<'_, '_> {
         }
         let mut table = |part, size: usize| {
             let pointer = self.ask(part)?;
-            let table = self.memory().read(self.concrete_word(pointer, 8)?, 256 * size)?;
+            let table = self.memory().read(self.pointer_at(pointer)?, 256 * size)?;
             table.as_concrete().map(<[u8]>::to_vec).ok_or(Pass::Real)
         };
         let (classes, lower) = (table(Part::Classes, 2)?, table(Part::LowerCase, 4)?);

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use s2e_core::linux::{Machine, Site};
-use s2e_core::plugin::{Json, Plugin, PluginResult, Setup, View, json};
+use s2e_core::plugin::{Bypass, Glance, Json, Plugin, PluginResult, Setup, View, json};
 use s2e_core::run::{ModelConfig, RunConfig};
+use s2e_core::x86::Bitness;
 use s2e_core::{Context, Interrupt, Location, Verdict};
 
 use crate::call::{Call, Reply};
-use crate::functions::{BUILTINS, Scope};
-use crate::libc::Flavour;
+use crate::functions::{BUILTINS, IsConcrete, Scope};
+use crate::libc::{Flavour, Libc};
 use crate::survey::Survey;
 
 /// A name that no model has.
@@ -29,6 +30,8 @@ struct Entry {
     name: String,
     symbols: Vec<String>,
     scope: Scope,
+    /// Which calls need no model. A user's model gets them all.
+    is_concrete: Option<IsConcrete>,
     model: Rc<dyn Fn(&mut Call) -> Reply>,
     is_on: bool,
     /// How many calls it has answered.
@@ -51,6 +54,7 @@ impl Default for Models {
             name: builtin.name.into(),
             symbols: builtin.symbols.iter().map(|&symbol| symbol.into()).collect(),
             scope: builtin.scope,
+            is_concrete: Some(builtin.is_concrete),
             model: Rc::new(builtin.model),
             is_on: true,
             calls: Rc::default(),
@@ -91,7 +95,7 @@ impl Models {
             if entry.scope == Scope::Bound { Scope::Anywhere } else { entry.scope }
         });
         let (name, symbols, model) = (symbol.into(), vec![symbol.into()], Rc::new(model));
-        self.entries.push(Entry { name, symbols, scope, model, is_on: true, calls: Rc::default() });
+        self.entries.push(Entry { name, symbols, scope, is_concrete: None, model, is_on: true, calls: Rc::default() });
         self
     }
 
@@ -124,13 +128,22 @@ impl Models {
 }
 
 impl Entry {
-    fn run(&self, context: &mut Context, survey: &Survey) -> Result<Verdict, Interrupt> {
-        let libc = survey.libc();
-        let call = Call::new(context, libc);
-        if self.scope == Scope::Outer && call.return_address().is_none_or(|caller| libc.code.contains(&caller)) {
-            return Ok(Verdict::Continue);
-        }
-        let (verdict, has_answered) = call.run(&*self.model)?;
+    fn bypass(&self, survey: &Rc<Survey>) -> Option<Bypass> {
+        let (survey, is_outer) = (survey.clone(), self.scope == Scope::Outer);
+        let test = match self.is_concrete {
+            Some(IsConcrete::Arguments(positions)) => return Some(Bypass::Concrete(positions)),
+            Some(IsConcrete::If(test)) => test,
+            None if is_outer => |_: &Glance, _: &Libc| None,
+            None => return None,
+        };
+        Some(Bypass::If(Box::new(move |glance| {
+            let libc = survey.libc();
+            test(glance, libc).is_some() || is_outer && glance.return_address().is_none_or(|it| libc.code.contains(&it))
+        })))
+    }
+
+    fn run(&self, context: &mut Context, survey: &Survey, bypass: Option<&Bypass>) -> Result<Verdict, Interrupt> {
+        let (verdict, has_answered) = Call::new(context, survey.libc(), bypass).run(&*self.model)?;
         if has_answered && !context.is_retracing() {
             self.calls.set(self.calls.get() + 1);
         }
@@ -148,11 +161,12 @@ impl Plugin for Models {
         let symbols = on().flat_map(|(number, it)| it.symbols.iter().map(move |symbol| (&**symbol, number, it.scope)));
         let survey = Rc::new(Survey::new(symbols));
         let action = |entry: &Entry| {
-            let (entry, survey) = (entry.clone(), survey.clone());
-            move |context: &mut Context| entry.run(context, &survey)
+            let (entry, bypass, survey) = (entry.clone(), entry.bypass(&survey), survey.clone());
+            move |context: &mut Context| entry.run(context, &survey, bypass.as_ref())
         };
         for (number, location) in &self.bound {
             let rebased = self.base.zip(setup.program()).map(|(base, program)| location.rebased(base, program));
+            let bypass = self.entries[*number].bypass(&survey);
             let (location, survey) = (rebased.unwrap_or_else(|| location.clone()), survey.clone());
             setup.program().map_or(Ok(()), |program| program.check(&location))?;
             let find = move |machine: &Machine| -> Vec<Site> {
@@ -160,17 +174,18 @@ impl Plugin for Models {
                 survey.sites(machine, usize::MAX);
                 machine.resolve(&location)
             };
-            setup.hook_sites(find, action(&self.entries[*number]));
+            setup.hook_sites(find, bypass, action(&self.entries[*number]));
         }
         for (number, entry) in on() {
-            // In glibc these two are one function. It gets one hook, and none if either is off.
+            // In glibc for x86-64 these two are one function. It gets one hook, and none if either is off.
             let yields = entry.name == "memmove" || entry.name == "memcpy" && !self.is_on("memmove");
-            let survey = survey.clone();
+            let (bypass, survey) = (entry.bypass(&survey), survey.clone());
             let find = move |machine: &Machine| {
                 let sites = survey.sites(machine, number);
-                if yields && survey.libc().flavour == Some(Flavour::Glibc) { Vec::new() } else { sites }
+                let is_one = survey.libc().flavour == Some(Flavour::Glibc) && machine.bitness() == Bitness::Bits64;
+                if yields && is_one { Vec::new() } else { sites }
             };
-            setup.hook_sites(find, action(entry));
+            setup.hook_sites(find, bypass, action(entry));
         }
         Ok(())
     }

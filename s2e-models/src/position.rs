@@ -2,6 +2,8 @@
 
 use s2e_core::Term;
 
+use crate::cases::Cases;
+
 /// An index that depends on the input: the first at which a condition holds.
 ///
 /// It is kept as those conditions and not as a number, so that what is asked about it stays logic over single bytes.
@@ -20,6 +22,19 @@ impl Position {
         let mut position = Self::searching_from(index);
         position.push(Term::boolean(true));
         position
+    }
+
+    /// The one with these `cases`, if their numbers rise from `origin` on.
+    pub(crate) fn of(cases: Cases, origin: u64) -> Option<Self> {
+        let mut position = Self::default();
+        for (stop, number) in cases.0 {
+            let gap = number.checked_sub(origin)?.checked_sub(position.next() as u64)?;
+            (0..gap).for_each(|_| _ = position.push(Term::boolean(false)));
+            if position.push(stop) {
+                break;
+            }
+        }
+        Some(position)
     }
 
     /// One without conditions. It is whole once [`Self::push`] has returned true.

@@ -11,8 +11,6 @@ use crate::text::Text;
 
 /// The most places at which one write may start.
 const MOST_STARTS: u64 = 4096;
-/// A length from here on can wrap around the address space, and what a copy then does is up to its code.
-const WRAPPING: u64 = 1 << 47;
 
 impl Call<'_, '_> {
     /// Writes `text` at `target`, and no byte beyond it. The inputs for which it runs off its mapping are one crash.
@@ -55,8 +53,9 @@ impl Call<'_, '_> {
     /// The most that `length` can be, once the inputs for which so many bytes do not allow `access` at one of the
     /// `places` are a crash.
     pub(crate) fn span(&mut self, length: &Term, places: impl Iterator<Item = (u64, Access)>) -> Reply<usize> {
-        self.insist(&length.ult(WRAPPING))?;
-        let mut most = WRAPPING;
+        // A length from here on can wrap around the address space, and what a copy then does is up to its code.
+        let mut most = if self.word_size() == 4 { 1 << 31 } else { 1 << 47 };
+        self.insist(&length.ult(most))?;
         for (address, access) in places {
             most = self.within(length, most, address, access)? as u64;
         }
@@ -90,9 +89,10 @@ impl Call<'_, '_> {
             return Vec::new();
         }
         let (machine, memory) = (self.state().machine(), self.memory());
-        let places =
-            (address.saturating_add(open.start as u64) & !7..address.saturating_add(open.end as u64)).step_by(8);
-        let words: Vec<_> = places.filter_map(|place| Some((place, self.concrete_word(place, 8).ok()?))).collect();
+        let size = self.word_size() as u64;
+        let places = (address.saturating_add(open.start as u64) & !(size - 1)..address.saturating_add(open.end as u64))
+            .step_by(size as usize);
+        let words: Vec<_> = places.filter_map(|place| Some((place, self.pointer_at(place).ok()?))).collect();
         let stack = self.state().register(reg::RSP).as_concrete().and_then(|top| memory.region_at(top));
         let is_on_stack = stack.is_some_and(|stack| stack.range.contains(&address));
         let mut callers = None;
@@ -104,10 +104,10 @@ impl Call<'_, '_> {
             let is_return = is_code && is_on_stack && machine.follows_call(word);
             if is_return && is_live(word) {
                 // Saved registers lie just below a return address.
-                cuts.extend(pointers.drain(..).filter(|&pointer| place - pointer <= 6 * 8));
-                cuts.extend(place..place + 8);
+                cuts.extend(pointers.drain(..).filter(|&pointer| place - pointer <= 6 * size));
+                cuts.extend(place..place + size);
             } else if machine.is_secret(word) || is_code && !is_return {
-                cuts.extend(place..place + 8);
+                cuts.extend(place..place + size);
             } else if memory.region_at(word).is_some() {
                 pointers.push(place);
             }

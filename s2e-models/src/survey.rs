@@ -4,6 +4,7 @@
 //! static one, the linker lays libc's objects out after the program's, starting with that of `__libc_start_main`.
 
 use std::cell::{OnceCell, RefCell};
+use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use s2e_core::linux::{Definition, DefinitionKind, Machine, Module, Site};
@@ -50,9 +51,6 @@ impl Survey {
     /// Where the functions of one model are. Each module is read once.
     pub fn sites(&self, machine: &Machine, model: usize) -> Vec<Site> {
         let (mut seen, mut sites) = (self.seen.borrow_mut(), Vec::new());
-        if machine.bitness() != s2e_core::x86::Bitness::Bits64 {
-            return sites;
-        }
         // What is known of libc holds for the first program only, and not for one that it goes on to execute.
         if seen.first().is_some_and(|(program, _)| Some(program) != machine.modules().first()) {
             return sites;
@@ -91,7 +89,11 @@ impl Survey {
             (is_function && (scope == Scope::Anywhere || is_in_libc(&definition)))
                 .then_some((model, Site { address: definition.address, is_ifunc_resolver }))
         };
-        found().filter_map(site).collect()
+        // Two names of one function get one model. A user's comes later than ours, and wins.
+        let mut sites: Sites = found().filter_map(site).collect();
+        sites.sort_by_key(|(model, site)| (site.address, Reverse(*model)));
+        sites.dedup_by_key(|(_, site)| site.address);
+        sites
     }
 
     /// If `module` has the program's libc, notes that and gives its `__libc_start_main`.

@@ -46,6 +46,19 @@ static int use_printf(void) {
     return puts("done") < 0;
 }
 
+static int use_sprintf(void) {
+    int number;
+    memcpy(&number, text, sizeof number);
+    sprintf(other, "%d", number);
+    return !strcmp(other, "31337");
+}
+
+static int use_prints(void) {
+    text[SIZE < 16 ? SIZE : 16] = 0;
+    for (int i = 0; i < 200; i++) printf("%s\n", text);
+    return 0;
+}
+
 static int use_fgets(void) {
     if (!fgets(text, sizeof text, stdin) || !fgets(other, sizeof text, stdin)) return 2;
     text[strcspn(text, "\n")] = 0;
@@ -66,6 +79,6 @@ int main(int argc, char **argv) {
     if (strcmp(use, "fgets") && read(0, text, SIZE) != SIZE) return 255;
 #define USE(name) if (!strcmp(use, #name)) return use_##name();
     USE(strlen) USE(strcmp) USE(strcpy) USE(strcat) USE(strstr) USE(strchr) USE(malloc)
-    USE(atoi) USE(sscanf) USE(printf) USE(fgets) USE(loop)
+    USE(atoi) USE(sscanf) USE(sprintf) USE(printf) USE(prints) USE(fgets) USE(loop)
     return 254;
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::dispatch::{Dispatcher, Stage};
 use super::runner::Runner;
 use crate::path::Interrupt;
-use crate::plugin::{Action, Actor, Target};
+use crate::plugin::{Action, Actor, Bypass, Target};
 use crate::state::State;
 
 /// What is at a watched address.
@@ -22,6 +22,7 @@ type Bindings = FxHashMap<u64, Vec<Binding>>;
 
 struct Hook {
     target: Target,
+    bypass: Option<Rc<Bypass>>,
     actor: Actor,
     action: Action,
 }
@@ -39,8 +40,8 @@ pub(super) struct Hooks {
 impl Hooks {
     const MOST_VERSIONS: usize = 1024;
 
-    pub fn add(&mut self, target: Target, actor: Actor, action: Action) {
-        self.hooks.push(Hook { target, actor, action });
+    pub fn add(&mut self, target: Target, bypass: Option<Bypass>, actor: Actor, action: Action) {
+        self.hooks.push(Hook { target, bypass: bypass.map(Rc::new), actor, action });
         self.bindings.clear();
     }
 
@@ -65,7 +66,9 @@ impl Hooks {
                         Some(&function) => (function, Binding::Hook(number)),
                         None => (site.address, Binding::Resolver(number)),
                     };
-                    runner.processor.watch(address);
+                    runner
+                        .processor
+                        .watch_unless(address, hook.bypass.as_ref().filter(|_| binding == Binding::Hook(number)));
                     let here = bindings.entry(address).or_default();
                     if !here.contains(&binding) {
                         here.push(binding);
@@ -100,6 +103,9 @@ impl Hooks {
         for &binding in bindings.get(&address).into_iter().flatten() {
             match binding {
                 Binding::Resolver(_) => self.follow_resolver(state, address, runner),
+                // Whether the processor halts for such a call depends on what else it has ever watched here.
+                Binding::Hook(number)
+                    if self.hooks[number].bypass.as_ref().is_some_and(|it| it.passes(&state.glance())) => {}
                 Binding::Hook(number) => {
                     let Hook { actor, action, .. } = &mut self.hooks[number];
                     if plugins.take_turn(state, &mut runner.solver, Stage::Hook.turn(number, 0), *actor, action)? {

@@ -51,7 +51,7 @@ impl Engine {
         let mut watches = 0..;
         for wish in setup.wishes {
             match wish {
-                Wish::Hook(target, action) => self.hooks.add(target, actor, action),
+                Wish::Hook(target, bypass, action) => self.hooks.add(target, bypass, actor, action),
                 Wish::Watch { location, is_required } => {
                     if let Some(Err(error)) = program.filter(|_| is_required).map(|program| program.check(&location)) {
                         roster.fail(actor, &error.to_string());
@@ -60,7 +60,7 @@ impl Engine {
                     let action = move |context: &mut Context| {
                         context.with_plugin(|it, host| it.on_location(host, watch)).unwrap_or(Ok(Verdict::Continue))
                     };
-                    self.hooks.add(Target::Location(location), actor, Box::new(action));
+                    self.hooks.add(Target::Location(location), None, actor, Box::new(action));
                 }
             }
         }

@@ -156,7 +156,7 @@ impl Executor {
 
     fn add_hook(&mut self, target: Target, action: Action) {
         let engine = self.explorer.system_mut();
-        engine.hooks.add(target, Actor::User, action);
+        engine.hooks.add(target, None, Actor::User, action);
         if let Some(state) = self.first.as_ref().filter(|state| state.instructions() > 0) {
             engine.hooks.bind_late(state, &mut engine.runner);
         }

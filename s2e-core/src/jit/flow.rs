@@ -59,7 +59,10 @@ pub(super) fn needs_flags(nodes: &[Node]) -> Vec<bool> {
         }
     };
     let needs_itself = |node: &Node| {
-        node.block.entry_flags.is_some() || node.block.can_skip() || !(node.block.kills_flags || stays_inside(node))
+        node.bypass.is_some()
+            || node.block.entry_flags.is_some()
+            || node.block.can_skip()
+            || !(node.block.kills_flags || stays_inside(node))
     };
     let mut needs: Vec<bool> = nodes.iter().map(needs_itself).collect();
     let passes_on = |needs: &[bool], position: usize| {

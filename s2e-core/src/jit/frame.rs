@@ -1,6 +1,8 @@
 //! What compiled code shares with its caller: where it stopped, and the table that maps guest addresses to ours.
 
+use crate::bypass::{Bypass, Glance};
 use crate::memory::{Access, CHUNK_BITS, CHUNK_SIZE, Memory};
+use crate::registers::Registers;
 
 /// The table has an entry for each chunk of 64 MiB of addresses.
 pub(super) const TLB_ENTRIES: usize = 1 << 16;
@@ -21,6 +23,7 @@ pub(super) struct Frame {
     pub fuel: i64,
     /// The answer of [`translate_address`]: a tag of zero if the access is for the interpreter.
     pub answer: Translation,
+    registers: *mut Registers,
     memory: *mut Memory,
     /// The loan of `memory` under which the table was filled.
     loan: u64,
@@ -38,14 +41,15 @@ impl Frame {
         unsafe { Box::new_zeroed().assume_init() }
     }
 
-    /// Makes the table right for `memory`.
+    /// Makes the table right for `memory`, and gives the slots of `registers`.
     #[inline]
-    pub fn attach(&mut self, memory: &mut Memory) {
+    pub fn attach(&mut self, registers: &mut Registers, memory: &mut Memory) -> *mut u64 {
         if self.loan == 0 || memory.loan() != self.loan {
             self.flush();
             self.loan = memory.start_loan();
         }
-        self.memory = memory;
+        (self.registers, self.memory) = (registers, memory);
+        Registers::words_at(self.registers)
     }
 
     fn flush(&mut self) {
@@ -93,4 +97,23 @@ pub(super) unsafe extern "C" fn translate_address(frame: *mut Frame, address: u6
     let (frame, memory) = unsafe { (&mut *frame, &mut *(*frame).memory) };
     let access = if description & 1 == 0 { Access::Read } else { Access::Write };
     frame.answer = frame.translate(memory, address, description as usize / 2, access).unwrap_or_default();
+}
+
+/// Called by compiled code before a block with a bypass. Gives zero if it passes.
+///
+/// # Safety
+/// As for [`translate_address`], and `bypass` must be alive.
+pub(super) unsafe extern "C" fn fails_bypass(frame: *const Frame, bypass: *const Bypass) -> u64 {
+    // SAFETY: the caller's promise. Compiled code has written each register through to its slot.
+    let (frame, bypass, glance) = unsafe { (&*frame, &*bypass, Glance::new(&*(*frame).registers, &*(*frame).memory)) };
+    let rest_of_chunk = |address: u64| {
+        let [Translation { tag, addend }, _] = frame.tlb[(address >> CHUNK_BITS) as usize % TLB_ENTRIES];
+        (tag == address | (CHUNK_SIZE as u64 - 1)).then(|| {
+            // SAFETY: the table holds only chunks that are lent, and a glance cannot end the loan.
+            unsafe {
+                std::slice::from_raw_parts(address.wrapping_add(addend) as *const u8, (tag - address) as usize + 1)
+            }
+        })
+    };
+    (!bypass.passes(&glance.with_shortcut(&rest_of_chunk))).into()
 }

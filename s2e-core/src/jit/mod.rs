@@ -12,6 +12,7 @@ mod translate;
 
 use std::collections::LinkedList;
 use std::mem::ManuallyDrop;
+use std::rc::Rc;
 
 use cranelift_codegen::Context;
 use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, types};
@@ -22,6 +23,7 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, default_libcall_names};
 use frame::Frame;
 
+use crate::bypass::Bypass;
 use crate::ir::{Block, Statement};
 use crate::memory::Memory;
 use crate::registers::Registers;
@@ -29,6 +31,8 @@ use crate::registers::Registers;
 /// A block of a region.
 pub(crate) struct Node<'a> {
     pub block: &'a Block,
+    /// Where this fails, the code leaves before the block.
+    pub bypass: Option<&'a Rc<Bypass>>,
     /// The positions of the nodes that it may go on to.
     pub next: Vec<usize>,
     /// The region can be entered here. Entries are numbered in the order of their nodes.
@@ -61,6 +65,8 @@ pub(crate) struct Jit {
     /// The address of a wrapper of [`frame::translate_address`] that keeps all registers.
     miss_handler: u64,
     delegated: Delegated,
+    /// Those whose addresses compiled code holds.
+    bypasses: Vec<Rc<Bypass>>,
 }
 
 fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
@@ -86,6 +92,7 @@ impl Jit {
             frame: Frame::new(),
             miss_handler: 0,
             delegated: Delegated::new(),
+            bypasses: Vec::new(),
         };
         // A plain call on the slow path would make the fast path keep its values out of the caller-saved registers.
         let host = jit.module.isa().default_call_conv();
@@ -101,6 +108,7 @@ impl Jit {
 
     pub fn compile(&mut self, nodes: &[Node]) -> Option<Compiled> {
         let (host, miss_handler) = (self.module.isa().default_call_conv(), self.miss_handler);
+        self.bypasses.extend(nodes.iter().filter_map(|node| node.bypass.cloned()));
         let code = self.define(signature(host, 4, 1), |function, delegated| {
             translate::region(function, nodes, miss_handler, delegated);
         })?;
@@ -142,10 +150,10 @@ impl Jit {
         memory: &mut Memory,
         fuel: i64,
     ) -> Left {
-        self.frame.attach(memory);
+        let slots = self.frame.attach(registers, memory);
         // SAFETY: the code lives as long as `self.module`. It reaches only the frame, the slots, and chunks that
         // `memory` has lent under the loan that `attach` has just checked; `memory` is borrowed until it returns.
-        let stop = unsafe { region.0(&raw mut *self.frame, registers.words_mut().as_mut_ptr(), fuel, entry.into()) };
+        let stop = unsafe { region.0(&raw mut *self.frame, slots, fuel, entry.into()) };
         registers.pc = self.frame.pc;
         Left { retired: (fuel - self.frame.fuel) as u64 + stop.saturating_sub(1), needs_interpreter: stop != 0 }
     }

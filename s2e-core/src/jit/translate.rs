@@ -5,6 +5,7 @@
 //! register. The flags are written only on the edges where something may read them.
 
 use std::mem::offset_of;
+use std::rc::Rc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
@@ -12,7 +13,7 @@ use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, MemFlagsData, S
 use cranelift_codegen::isa::CallConv;
 use cranelift_frontend::{FunctionBuilder, Switch};
 
-use super::frame::{Frame, TLB_ENTRIES, Translation, describe_access};
+use super::frame::{Frame, TLB_ENTRIES, Translation, describe_access, fails_bypass};
 use super::ops::{Computer, type_of};
 use super::{Delegated, Node, flow, signature};
 use crate::ir::{Address, Block, Destination, Exit, Op, Statement};
@@ -149,6 +150,14 @@ impl<'f> Translator<'_, 'f> {
             let kind = self.get(Slot::FLAGS_KIND);
             let differs = self.f().ins().icmp_imm_u(IntCC::NotEqual, kind, i64::from(expected));
             self.when(differs, true, |this| this.leave_to(block.address));
+        }
+        if let Some(bypass) = self.nodes[position].bypass {
+            let (callee, bypass) = (self.word(fails_bypass as *const () as u64), self.word(Rc::as_ptr(bypass) as u64));
+            let (frame, f) = (self.frame, self.f());
+            let signature = f.import_signature(signature(f.func.signature.call_conv, 2, 1));
+            let call = f.ins().call_indirect(signature, callee, &[frame, bypass]);
+            let fails = f.inst_results(call)[0];
+            self.interpret_if(fails, block, 0);
         }
         self.computer.begin(block);
         for (position, statement) in block.statements.iter().enumerate() {

@@ -19,7 +19,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub use bytes::Bytes;
 use chunks::{Chunk, Chunks};
 pub(crate) use merge::Difference;
-use overlay::{Overlay, read_word};
+use overlay::Overlay;
+pub(crate) use overlay::read_word;
 use regions::Regions;
 pub use regions::{Backing, Permissions, Region};
 

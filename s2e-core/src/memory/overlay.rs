@@ -127,7 +127,7 @@ impl Overlay {
 
 /// Up to eight bytes as a little-endian number.
 #[inline]
-pub(super) fn read_word(bytes: &[u8]) -> u64 {
+pub(crate) fn read_word(bytes: &[u8]) -> u64 {
     match *bytes {
         [a] => a.into(),
         [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),

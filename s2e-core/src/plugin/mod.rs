@@ -65,6 +65,7 @@ pub use setup::{Options, Setup};
 pub use shares::Shares;
 
 use crate::account::Statistics;
+pub use crate::bypass::{Bypass, Glance};
 use crate::ending::Ending;
 use crate::explore::{Ticket, Waiting};
 use crate::path::Interrupt;

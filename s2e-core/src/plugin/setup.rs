@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::{Context, Events, PluginResult, Verdict};
+use super::{Bypass, Context, Events, PluginResult, Verdict};
 use crate::linux::{Location, Machine, Program, Site};
 use crate::path::Interrupt;
 
@@ -29,7 +29,7 @@ impl Target {
 /// A place at which a plugin wants to run.
 pub(crate) enum Wish {
     Watch { location: Location, is_required: bool },
-    Hook(Target, Action),
+    Hook(Target, Option<Bypass>, Action),
 }
 
 /// Collects what a plugin wants. Its hooks and watches run after those of the executor's user and of earlier plugins.
@@ -84,16 +84,19 @@ impl Setup {
         location: impl Into<Location>,
         action: impl FnMut(&mut Context) -> Result<Verdict, Interrupt> + 'static,
     ) {
-        self.wishes.push(Wish::Hook(Target::Location(location.into()), Box::new(action)));
+        self.wishes.push(Wish::Hook(Target::Location(location.into()), None, Box::new(action)));
     }
 
     /// Like [`Self::hook`], at the sites that `find` gives. It is asked again when the mapped code changes.
+    ///
+    /// A call that passes `bypass` does not get to `action`, and need not leave compiled code.
     pub fn hook_sites(
         &mut self,
         find: impl Fn(&Machine) -> Vec<Site> + 'static,
+        bypass: Option<Bypass>,
         action: impl FnMut(&mut Context) -> Result<Verdict, Interrupt> + 'static,
     ) {
-        self.wishes.push(Wish::Hook(Target::Found(Box::new(find)), Box::new(action)));
+        self.wishes.push(Wish::Hook(Target::Found(Box::new(find)), bypass, Box::new(action)));
     }
 }
 

@@ -9,6 +9,8 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+use crate::bypass::{Bypass, Glance};
+use crate::interpret::Cpu;
 use crate::ir::Block;
 use crate::memory::{Access, Memory};
 use crate::registers::{Registers, Slot};
@@ -32,6 +34,8 @@ pub(super) struct Code {
     writable: bool,
     /// The executor wants to know when a path gets here.
     pub watched: bool,
+    /// It wants to know that only of the paths that fail this test.
+    pub bypass: Option<Rc<Bypass>>,
     /// What the executor has noted about it.
     pub note: Option<Rc<dyn Any>>,
     /// How often it was interpreted amid concrete code.
@@ -43,6 +47,12 @@ pub(super) struct Code {
 }
 
 impl Code {
+    /// Whether the executor wants to know that `cpu` has got here.
+    #[inline]
+    pub fn halts(&self, cpu: &Cpu) -> bool {
+        self.watched || self.bypass.as_ref().is_some_and(|it| !it.passes(&Glance::new(cpu.registers, cpu.memory)))
+    }
+
     /// Whether `memory` holds this code, and cannot change it behind the code version's back.
     #[inline]
     pub fn is_fixed_in(&mut self, memory: &Memory) -> bool {
@@ -83,7 +93,7 @@ fn fetch(memory: &Memory, address: u64, most: usize) -> (Vec<u8>, bool) {
 pub(super) struct CodeCache {
     pub blocks: Vec<Code>,
     latest_at: FxHashMap<u64, BlockId>,
-    watched: FxHashSet<u64>,
+    watched: FxHashMap<u64, Option<Rc<Bypass>>>,
     /// The address of each instruction that was ever lifted, which happens when a path gets to its block.
     pub covered: FxHashSet<u64>,
     /// The same in order, each with whether it was the first new one of its block. Whoever shares them takes them.
@@ -123,9 +133,16 @@ impl CodeCache {
     #[cold]
     fn lift(&mut self, address: u64, bitness: Bitness, entry_flags: u16, memory: &Memory) -> BlockId {
         let (mut bytes, may_change) = fetch(memory, address, FETCHED);
-        let ends_before = |next| may_change || self.steps || self.watched.contains(&next);
+        let ends_before = |next| may_change || self.steps || self.is_watched(next);
         let options = LiftOptions { bitness, entry_flags, ends_before: &ends_before };
-        let block = x86::lift(&bytes, address, &options);
+        let mut block = x86::lift(&bytes, address, &options);
+        let bypass = self.watched.get(&address).cloned().flatten();
+        // Compiled code runs only where the registers that it touches are concrete.
+        bypass
+            .iter()
+            .flat_map(|it| it.registers(bitness))
+            .flatten()
+            .for_each(|register| block.touched.insert(register));
         if block.exit != crate::ir::Exit::Truncated {
             bytes.truncate(block.end.wrapping_sub(address) as usize);
         }
@@ -154,7 +171,8 @@ impl CodeCache {
             checked_for: None,
             alternative: self.latest_at.insert(address, id),
             writable,
-            watched: is_wanted || self.is_watched(address),
+            watched: is_wanted || self.always_halts_at(address),
+            bypass,
             note,
             runs: 0,
             targets: SmallVec::new(),
@@ -173,12 +191,24 @@ impl CodeCache {
     }
 
     pub fn is_watched(&self, address: u64) -> bool {
-        self.watched.contains(&address)
+        self.watched.contains_key(&address)
+    }
+
+    pub fn always_halts_at(&self, address: u64) -> bool {
+        self.watched.get(&address).is_some_and(Option::is_none)
     }
 
     /// Makes `address` the start of a watched block. Returns whether that made all blocks be forgotten.
-    pub fn watch(&mut self, address: u64) -> bool {
-        let outdated = self.watched.insert(address) && (self.is_covered(address) || self.at(address).next().is_some());
+    pub fn watch(&mut self, address: u64, bypass: Option<&Rc<Bypass>>) -> bool {
+        let bypass = match (self.watched.get(&address), bypass) {
+            (Some(None), _) => return false,
+            (Some(Some(old)), Some(new)) if Rc::ptr_eq(old, new) => return false,
+            // One of two hooks may have something to do where the other has not.
+            (Some(Some(_)), _) => None,
+            (None, _) => bypass.cloned(),
+        };
+        self.watched.insert(address, bypass);
+        let outdated = self.is_covered(address) || self.at(address).next().is_some();
         if outdated {
             self.forget();
         }

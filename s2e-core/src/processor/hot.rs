@@ -199,7 +199,8 @@ fn link<'a>(code: &'a CodeCache, blocks: &[BlockId]) -> Vec<Node<'a>> {
         next.retain(|&next| !code.blocks[blocks[next]].watched);
         next.sort_unstable();
         next.dedup();
-        Node { block: &this.block, next, is_entry: position == 0 || return_sites.contains(&this.block.address) }
+        let bypass = this.bypass.as_ref().filter(|bypass| !this.watched && bypass.registers(this.bitness).is_none());
+        Node { block: &this.block, bypass, next, is_entry: position == 0 || return_sites.contains(&this.block.address) }
     };
     members().enumerate().map(node).collect()
 }

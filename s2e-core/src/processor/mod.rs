@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use code::CodeCache;
 use hot::HotCode;
 
+use crate::bypass::Bypass;
 use crate::interpret::{Cpu, Event, Interpreter, Planned};
 use crate::ir::Block;
 use crate::memory::Memory;
@@ -86,7 +87,7 @@ impl Processor {
                 return Halt::Budget;
             }
             let id = self.code.find(cpu.registers, cpu.memory);
-            if self.code.blocks[id].watched && budget.reported != Some(budget.retired) {
+            if self.code.blocks[id].halts(cpu) && budget.reported != Some(budget.retired) {
                 return Halt::Watched;
             }
 
@@ -125,7 +126,12 @@ impl Processor {
 
     /// Makes runs halt before the instruction at `address`.
     pub fn watch(&mut self, address: u64) {
-        if self.code.watch(address) {
+        self.watch_unless(address, None);
+    }
+
+    /// Like [`Self::watch`], but a run that passes `bypass` may go on.
+    pub fn watch_unless(&mut self, address: u64, bypass: Option<&Rc<Bypass>>) {
+        if self.code.watch(address, bypass) {
             self.hot.forget();
         }
     }
@@ -186,7 +192,7 @@ impl Processor {
 
     /// Puts a note on the block that runs next, and says whether runs go on halting before it.
     pub fn annotate(&mut self, registers: &Registers, memory: &Memory, note: Rc<dyn Any>, halts: bool) {
-        let (id, halts) = (self.next_block(registers, memory), halts || self.is_watched(registers.pc));
+        let (id, halts) = (self.next_block(registers, memory), halts || self.code.always_halts_at(registers.pc));
         (self.code.blocks[id].note, self.code.blocks[id].watched) = (Some(note), halts);
     }
 

@@ -16,6 +16,7 @@ pub use charset::{Charset, UnknownCharset};
 pub(crate) use input::{Input, OpenArgument};
 pub use input::{TestCase, Variable};
 
+use crate::bypass::{Glance, argument_registers};
 use crate::expr::{Model, Term};
 use crate::linux::{Machine, Stream};
 use crate::memory::{Backing, Bytes, Fault, Memory, PAGE_SIZE, Permissions};
@@ -135,14 +136,6 @@ impl State {
         self.bitness().bytes()
     }
 
-    /// The registers that hold a function's first arguments. The others follow the return address.
-    fn argument_registers(&self) -> &'static [Slot] {
-        match self.bitness() {
-            Bitness::Bits32 => &[],
-            Bitness::Bits64 => &[reg::RDI, reg::RSI, reg::RDX, reg::RCX, reg::R8, reg::R9],
-        }
-    }
-
     /// The stack pointer for the path's own input.
     pub(crate) fn stack_pointer(&self) -> u64 {
         self.register(reg::RSP).eval(self.model())
@@ -182,7 +175,7 @@ impl State {
     /// An integer or pointer argument, counted from 0, for a state at the start of a function. In a 32-bit program it
     /// is a word of the stack, and a 64-bit argument takes two.
     pub fn argument(&self, position: usize) -> Result<Value, Fault> {
-        match self.argument_registers().get(position) {
+        match argument_registers(self.bitness()).get(position) {
             Some(&register) => Ok(self.register(register)),
             None => self.machine.memory.load(self.stack_argument(position), self.word_size()),
         }
@@ -190,7 +183,7 @@ impl State {
 
     /// Sets an integer or pointer argument, counted from 0, for a state at the start of a function.
     pub fn set_argument(&mut self, position: usize, value: impl Into<Value>) -> Result<(), Fault> {
-        match self.argument_registers().get(position) {
+        match argument_registers(self.bitness()).get(position) {
             Some(&register) => self.set_register(register, value),
             None => self.machine.memory.store(self.stack_argument(position), self.word_size(), value)?,
         }
@@ -198,7 +191,13 @@ impl State {
     }
 
     fn stack_argument(&self, position: usize) -> u64 {
-        self.stack_pointer().wrapping_add((self.word_size() * (1 + position - self.argument_registers().len())) as u64)
+        self.stack_pointer()
+            .wrapping_add((self.word_size() * (1 + position - argument_registers(self.bitness()).len())) as u64)
+    }
+
+    /// The concrete parts of a call, for a state at the start of a function.
+    pub fn glance(&self) -> Glance<'_> {
+        Glance::new(&self.machine.registers, &self.machine.memory)
     }
 
     /// The address space.

@@ -1,6 +1,7 @@
 //! Reading an integer: its sign, its prefix, its digits and its value.
 
 use s2e_core::Term;
+use s2e_core::expr::mask;
 
 use super::source::{Source, is, is_in};
 use crate::call::{Call, Reply};
@@ -62,11 +63,12 @@ impl Integer {
         Ok(self.with_sign(&self.in_place(call, source)?.0))
     }
 
-    /// What `strtol` gives or, if not `is_signed`, `strtoul`; and the condition that it is out of range.
-    pub fn saturating(&self, call: &Call, source: &Source, is_signed: bool) -> Reply<(Term, Term)> {
+    /// What `strtol` gives or, if not `is_signed`, `strtoul`, for a type of `width` bits; and the condition that it is out of range.
+    pub fn saturating(&self, call: &Call, source: &Source, is_signed: bool, width: u32) -> Reply<(Term, Term)> {
         let is_short = self.end.most() - self.start.least() <= MOST_PLACES;
         let (magnitude, overflows) = if is_short { self.in_place(call, source)? } else { self.moved(call, source)? };
-        let (largest, smallest) = if is_signed { (i64::MAX as u64, i64::MIN as u64) } else { (u64::MAX, u64::MAX) };
+        let (largest, smallest) =
+            if is_signed { (mask(width - 1), 1 << (width - 1)) } else { (mask(width), mask(width)) };
         let bound = Term::ite(&self.is_negative, &word(smallest), &word(largest));
         let overflows = overflows | magnitude.ugt(&bound);
         Ok((Term::ite(&overflows, &bound, &self.with_sign(&magnitude)), overflows))

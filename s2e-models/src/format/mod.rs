@@ -29,13 +29,14 @@ fn number(format: &mut &[u8]) -> Option<usize> {
 }
 
 /// Takes a length modifier off the start of `format`, and gives the width of the integer that it stands for.
-fn length_modifier(format: &mut &[u8]) -> Option<u32> {
+fn length_modifier(format: &mut &[u8], word_bits: u32) -> Option<u32> {
     if eat(format, b'h') {
         Some(if eat(format, b'h') { 8 } else { 16 })
     } else if eat(format, b'l') {
-        eat(format, b'l');
+        Some(if eat(format, b'l') { 64 } else { word_bits })
+    } else if eat(format, b'j') {
         Some(64)
     } else {
-        (eat(format, b'z') || eat(format, b'j') || eat(format, b't')).then_some(64)
+        (eat(format, b'z') || eat(format, b't')).then_some(word_bits)
     }
 }

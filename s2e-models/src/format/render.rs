@@ -1,7 +1,9 @@
 //! The text of one `printf` field.
 
 use s2e_core::Term;
+use s2e_core::expr::signed;
 
+use crate::cases::Cases;
 use crate::position::{bits_for, byte, word};
 use crate::text::Text;
 
@@ -79,11 +81,23 @@ pub fn integer(layout: Layout, style: Style, value: &Term) -> Vec<Piece> {
 
     let has_sign = &is_negative | Term::boolean(style.positive_sign.is_some());
     // A length, as a choice among constants by the lengths of the sign and of the digits with their leading zeros.
+    let cases = Cases::of(value);
     let by_shape = |length: &dyn Fn(usize, usize) -> usize| {
-        let given = |sign: usize| {
+        let length = |sign: usize, digits: usize| {
             let filled = if style.fills_with_zeros { layout.width.saturating_sub(sign) } else { 0 };
-            let fewest = style.precision.unwrap_or(1).max(filled);
-            let with = |digits: usize| Term::constant(length(sign, digits.max(fewest)) as u64, 16);
+            length(sign, digits.max(style.precision.unwrap_or(1)).max(filled)) as u64
+        };
+        if let Some(cases) = cases.clone() {
+            let of_number = |number: u64| {
+                let is_negative = style.is_signed && signed(number, style.bits) < 0;
+                let magnitude = if is_negative { signed(number, style.bits).unsigned_abs() } else { number };
+                let digits = magnitude.checked_ilog(style.base).map_or(0, |it| it as usize + 1);
+                length((is_negative || style.positive_sign.is_some()).into(), digits)
+            };
+            return cases.map(of_number).to_term();
+        }
+        let given = |sign: usize| {
+            let with = |digits: usize| Term::constant(length(sign, digits), 16);
             let shorter =
                 |longer, digits| Term::ite(&magnitude.ult(style.base.pow(digits as u32)), &with(digits), &longer);
             (0..most_digits).rev().fold(with(most_digits), shorter)

@@ -52,8 +52,8 @@ pub fn scan(
     check: impl Fn(&mut Call, &Term) -> Reply<()>,
 ) -> Reply<Scanned> {
     let format = call.pointer(position)?;
-    let directives = parse(&call.concrete_string(format)?)?;
-    let mut arguments = Arguments::after(call, position, rest)?;
+    let directives = parse(&call.concrete_string(format)?, call.word_bits())?;
+    let mut arguments = Arguments::after(&call.glance(), position, rest)?;
     call.require_plain_locale()?;
     let mut scanner = Scanner {
         source,
@@ -74,7 +74,7 @@ pub fn scan(
             }
             Directive::Literal(wanted) => scanner.literal(call, *wanted)?,
             Directive::Conversion { kind, width, assigns } => {
-                let target = assigns.then(|| arguments.take(call)).transpose()?;
+                let target = assigns.then(|| arguments.take(&call.glance(), call.word_bits())).transpose()?;
                 target.iter().try_for_each(|target| check(call, &target.to_term(64)))?;
                 let failure = scanner.convert(call, kind, *width, target)?;
                 assigned += u64::from(failure.is_none() && *assigns && !matches!(kind, Kind::Count { .. }));
@@ -162,7 +162,7 @@ impl Scanner<'_> {
         let (start, field) = (self.position.clone(), self.source.field(&self.position, width));
         let (value, bits) = match *kind {
             Kind::Count { bits } => (start.to_term() - &self.origin, bits),
-            Kind::Integer { base, is_signed, bits } => match self.integer(call, &field, base, is_signed)? {
+            Kind::Integer { base, is_signed, bits } => match self.integer(call, &field, base, is_signed, bits)? {
                 Some(value) => (value, bits),
                 None => return Ok(Some(Failure::Matching)),
             },
@@ -177,7 +177,14 @@ impl Scanner<'_> {
         Source::at(&self.position, |index| Ok(field.is_in_field(index) & !self.source.passes(call, index, any_byte)?))
     }
 
-    fn integer(&mut self, call: &mut Call, field: &Source, base: u64, is_signed: bool) -> Reply<Option<Term>> {
+    fn integer(
+        &mut self,
+        call: &mut Call,
+        field: &Source,
+        base: u64,
+        is_signed: bool,
+        bits: u32,
+    ) -> Reply<Option<Term>> {
         let integer = Integer::read(call, field, &self.position, base)?;
         let (is_glibc, is_bare) = (self.flavour == Flavour::Glibc, call.branch(&integer.has_bare_prefix)?);
         // The `x` cannot be put back. musl then fails, an older glibc takes a zero, and later ones differ among them.
@@ -191,7 +198,8 @@ impl Scanner<'_> {
             self.errno = if is_glibc { self.errno.clone() } else { byte(EINVAL) };
             return Ok(None);
         }
-        let (value, overflows) = integer.saturating(call, field, is_signed && is_glibc)?;
+        let width = if is_glibc { bits.max(call.word_bits()) } else { 64 };
+        let (value, overflows) = integer.saturating(call, field, is_signed && is_glibc, width)?;
         self.errno = Term::ite(&overflows, &byte(ERANGE), &self.errno);
         Ok(Some(value))
     }

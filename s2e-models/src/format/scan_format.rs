@@ -24,12 +24,12 @@ pub enum Kind {
 }
 
 /// An odd format leaves the call to the real function.
-pub fn parse(mut format: &[u8]) -> Reply<Vec<Directive>> {
+pub fn parse(mut format: &[u8], word_bits: u32) -> Reply<Vec<Directive>> {
     require(format.is_ascii())?;
     let mut directives = Vec::new();
     while let Some(&byte) = format.split_off_first() {
         directives.push(match byte {
-            b'%' => conversion(&mut format)?,
+            b'%' => conversion(&mut format, word_bits)?,
             _ if is_space(byte) => Directive::Space,
             _ => Directive::Literal(byte),
         });
@@ -37,11 +37,11 @@ pub fn parse(mut format: &[u8]) -> Reply<Vec<Directive>> {
     Ok(directives)
 }
 
-fn conversion(format: &mut &[u8]) -> Reply<Directive> {
+fn conversion(format: &mut &[u8], word_bits: u32) -> Reply<Directive> {
     let assigns = !eat(format, b'*');
     let width = number(format);
     require(width.is_none_or(|width| (1..1 << 24).contains(&width)))?;
-    let modifier = length_modifier(format);
+    let modifier = length_modifier(format, word_bits);
     let bits = modifier.unwrap_or(32);
     let integer = |base, is_signed| Kind::Integer { base, is_signed, bits };
     let kind = match format.split_off_first().ok_or(Pass::Real)? {

@@ -10,15 +10,15 @@ const WIDEST_SIZE: u64 = 1 << 16;
 
 /// `position` is that of the size among the arguments.
 pub fn resize(call: &mut Call, position: usize) -> Reply {
-    require(call.concrete_argument(position, 64).is_none())?;
     let size = call.argument(position, 64)?;
     let (least, most) = size.range();
-    require(most - least <= WIDEST_SIZE && most < 1 << 32)?;
+    require(most - least <= WIDEST_SIZE && most < 1 << 31)?;
     let settled = if call.flavour()? == Flavour::Glibc {
-        // A chunk has 24 bytes, or 16 more any number of times. To `realloc`, zero means `free`.
-        let mut largest = if least == 0 { 0 } else { (least.max(24) - 8).next_multiple_of(16) + 8 };
+        // A chunk has room for three words, or 16 bytes more any number of times. To `realloc`, zero means `free`.
+        let word = call.word_size() as u64;
+        let mut largest = if least == 0 { 0 } else { (least.max(3 * word) + word).next_multiple_of(16) - word };
         while !call.branch(&size.ule(largest))? {
-            largest = (largest + 16).max(24);
+            largest = if largest == 0 { 3 * word } else { largest + 16 };
         }
         largest
     } else {

@@ -1,17 +1,11 @@
-//! Comparisons. Each gives the difference of the first two unsigned bytes that differ.
+//! Comparisons.
 
 use s2e_core::Term;
-use s2e_core::memory::{Access, Memory};
+use s2e_core::memory::Access;
 
-use crate::call::{Call, Reply, byte_at, require};
-use crate::position::word;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Memory,
-    String,
-    Caseless,
-}
+use crate::call::{Call, Reply, byte_at, require, unlimited};
+use crate::concrete::Comparison as Kind;
+use crate::verdict::{CLASSES, Verdict, pack};
 
 pub fn memcmp(call: &mut Call) -> Reply {
     compare(call, Kind::Memory, true)
@@ -35,9 +29,7 @@ pub fn strncasecmp(call: &mut Call) -> Reply {
 
 fn compare(call: &mut Call, kind: Kind, has_limit: bool) -> Reply {
     let starts = [call.pointer(0)?, call.pointer(1)?];
-    let limit = if has_limit { call.concrete_argument(2, 64) } else { Some(u64::MAX) };
-    require(limit.is_none_or(|limit| meets_symbolic(call.memory(), starts, limit, kind)))?;
-    let limit = limit.map_or_else(|| call.argument(2, 64), |limit| Ok(word(limit)))?;
+    let limit = if has_limit { call.argument(2, 64)? } else { unlimited() };
     match kind {
         Kind::String => {}
         Kind::Caseless => call.require_plain_locale()?,
@@ -48,6 +40,14 @@ fn compare(call: &mut Call, kind: Kind, has_limit: bool) -> Reply {
         }
     }
 
+    let verdicts = call.verdicts()?;
+    require(kind == Kind::Memory || verdicts.iter().all(|&verdict| verdict == verdicts[0]))?;
+    let classes = || CLASSES.iter().map(|class| class.0).zip(verdicts).rev();
+    let by_size =
+        |larger, (most, verdict)| Term::ite(&limit.ule(most), &Term::boolean(verdict == Verdict::Sign), &larger);
+    let is_sign = classes().fold(Term::boolean(false), by_size);
+    let differ =
+        |a: &Term, b: &Term| Term::ite(&is_sign, &Verdict::Sign.of_bytes(a, b), &Verdict::Difference.of_bytes(a, b));
     let mut pairs = Vec::new();
     let end = call.scan(&limit, |memory, index| {
         let [a, b] = starts.map(|start| byte_at(memory, start, index).map(|byte| kind.fold(byte)));
@@ -61,10 +61,14 @@ fn compare(call: &mut Call, kind: Kind, has_limit: bool) -> Reply {
     let order = end.stops_backwards().fold(zero.clone(), |later, (index, _)| {
         let Some((a, b)) = pairs.get(index) else { return later };
         let equal = Term::ite(&kind.ends_both(a, b), &zero, &later);
-        let here = Term::ite(&a.equals(b), &equal, &(a.zero_extend(9) - b.zero_extend(9)));
+        let here = Term::ite(&a.equals(b), &equal, &differ(a, b));
         Term::ite(&limit.ule(index as u64), &zero, &here)
     });
-    Ok(order.sign_extend(32))
+    let packed = |others: Term, (size, _): (u64, Verdict)| match starts.map(|start| call.bytes(start, size as usize)) {
+        [Ok(a), Ok(b)] => Term::ite(&limit.equals(size), &(pack(&a) - pack(&b)), &others),
+        _ => others,
+    };
+    Ok(classes().filter(|&(_, verdict)| verdict == Verdict::Packed).fold(order.sign_extend(32), packed))
 }
 
 impl Kind {
@@ -84,24 +88,4 @@ impl Kind {
             _ => a.equals(0),
         }
     }
-}
-
-/// Whether a byte that is symbolic or cannot be read comes before the comparison is decided.
-fn meets_symbolic(memory: &Memory, starts: [u64; 2], limit: u64, kind: Kind) -> bool {
-    let mut done = 0;
-    while done < limit {
-        let [a, b] = starts.map(|start| memory.concrete_at(start.wrapping_add(done)));
-        let count = (a.len().min(b.len()) as u64).min(limit - done) as usize;
-        let is_decided = match kind {
-            _ if count == 0 => return true,
-            Kind::Memory => a[..count] != b[..count],
-            Kind::String => a[..count].iter().zip(b).any(|(a, b)| a != b || *a == 0),
-            Kind::Caseless => a[..count].iter().zip(b).any(|(a, b)| !a.eq_ignore_ascii_case(b) || *a == 0),
-        };
-        if is_decided {
-            break;
-        }
-        done += count as u64;
-    }
-    false
 }

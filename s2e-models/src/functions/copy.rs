@@ -3,7 +3,8 @@
 use s2e_core::Term;
 use s2e_core::memory::Access;
 
-use crate::call::{Call, Reply, concrete_length, require, unlimited};
+use crate::call::{Call, Reply, unlimited};
+use crate::concrete;
 use crate::libc::Flavour;
 use crate::position::word;
 use crate::text::Text;
@@ -11,19 +12,13 @@ use crate::text::Text;
 /// Where a `_chk` function has the size of its target, if it is one.
 type Size = Option<usize>;
 
-/// The real code does not branch on what it copies, so only a symbolic count needs a model.
-fn symbolic_count(call: &Call) -> Reply {
-    require(call.concrete_argument(2, 64).is_none())?;
-    call.argument(2, 64)
-}
-
 fn copy_memory(call: &mut Call, may_overlap: bool) -> Reply {
-    let (count, target, source) = (symbolic_count(call)?, call.argument(0, 64)?, call.pointer(1)?);
+    let (count, target, source) = (call.argument(2, 64)?, call.argument(0, 64)?, call.pointer(1)?);
     // A copy onto itself may touch nothing.
     call.insist(&target.not_equals(source))?;
     let most = span(call, &target, Some(source), &count)?;
-    // glibc's memcpy is its memmove.
-    if !may_overlap && call.flavour().ok() != Some(Flavour::Glibc) {
+    // On x86-64, glibc's memcpy is its memmove.
+    if !may_overlap && (call.flavour().ok(), call.word_bits()) != (Some(Flavour::Glibc), 64) {
         call.insist_apart(&target, &count, &word(source), &count)?;
     }
     call.write(&target, &Text::new(call.bytes(source, most)?, &count))?;
@@ -49,7 +44,7 @@ fn span(call: &mut Call, target: &Term, source: Option<u64>, count: &Term) -> Re
 }
 
 pub fn memset(call: &mut Call) -> Reply {
-    let (count, target) = (symbolic_count(call)?, call.argument(0, 64)?);
+    let (count, target) = (call.argument(2, 64)?, call.argument(0, 64)?);
     let most = span(call, &target, None, &count)?;
     call.write(&target, &Text::repeat(&call.argument(1, 8)?, &count, most))?;
     Ok(target)
@@ -58,7 +53,6 @@ pub fn memset(call: &mut Call) -> Reply {
 /// Gives the target and the length of the string.
 fn copy_string(call: &mut Call, size: Size) -> Reply<(Term, Term)> {
     let source = call.pointer(1)?;
-    call.real_if_concrete(source, call.concrete_argument(0, 64).and(Some(u64::MAX)), |byte| byte == 0)?;
     let (target, text) = (call.argument(0, 64)?, call.string(source, &unlimited())?);
     let whole = text.terminated();
     call.fortify(whole.length(), size)?;
@@ -77,7 +71,6 @@ pub fn stpcpy(call: &mut Call, size: Size) -> Reply {
 
 pub fn strncpy(call: &mut Call) -> Reply {
     let source = call.pointer(1)?;
-    call.real_if_concrete(source, call.concrete_argument(0, 64).and(call.concrete_argument(2, 64)), |byte| byte == 0)?;
     let (target, count) = (call.argument(0, 64)?, call.argument(2, 64)?);
     let most = span(call, &target, None, &count)?;
     let text = call.string(source, &count)?;
@@ -89,10 +82,7 @@ pub fn strncpy(call: &mut Call) -> Reply {
 /// `limit` is the position of the argument that limits the source, if there is one.
 pub fn strcat(call: &mut Call, limit: Option<usize>, size: Size) -> Reply {
     let (target, source) = (call.pointer(0)?, call.pointer(1)?);
-    let known = concrete_length(call.memory(), target, u64::MAX, |byte| byte == 0);
-    let concrete_limit = limit.map_or(Some(u64::MAX), |position| call.concrete_argument(position, 64));
-    call.real_if_concrete(source, known.ok().and(concrete_limit), |byte| byte == 0)?;
-
+    let known = concrete::length(&call.glance(), target, u64::MAX);
     let limit = limit.map_or(Ok(unlimited()), |position| call.argument(position, 64))?;
     let (Ok(known) | Err(known)) = known;
     let (head, tail) = (call.string(target + known, &unlimited())?, call.string(source, &limit)?.terminated());

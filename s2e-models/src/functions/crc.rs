@@ -5,8 +5,10 @@
 
 use s2e_core::Term;
 use s2e_core::memory::Access;
+use s2e_core::plugin::Glance;
 
 use crate::call::{Call, Pass, Reply, require};
+use crate::concrete;
 use crate::text::Text;
 
 /// A reflected CRC that inverts its initial value.
@@ -22,13 +24,13 @@ pub const CRC32: Crc = Crc { width: 32, polynomial: 0xedb8_8320, inverts_result:
 pub const CRC16: Crc = Crc { width: 16, polynomial: 0xa001, inverts_result: false };
 
 impl Crc {
+    pub fn is_concrete(&self, glance: &Glance) -> Option<()> {
+        glance.number(0, self.width)?;
+        concrete::search(glance, glance.number(1, 64)?, glance.number(2, 32)?, |_| None).ok().map(drop)
+    }
+
     pub fn model(&self, call: &mut Call) -> Reply {
         let buffer = call.concrete_argument(1, 64).filter(|&buffer| buffer != 0).ok_or(Pass::Real)?;
-        call.real_if_concrete(
-            buffer,
-            call.concrete_argument(0, self.width).and(call.concrete_argument(2, 32)),
-            |_| false,
-        )?;
         // Nobody knows whether the function takes 32 bits of the length or 64.
         let length = call.argument(2, 64)?;
         require(length.range().1 <= u32::MAX.into())?;

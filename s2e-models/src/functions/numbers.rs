@@ -2,10 +2,10 @@
 
 use s2e_core::Term;
 
-use crate::call::{Call, Pass, Reply, concrete_length, require};
+use crate::call::{Call, Pass, Reply, require};
 use crate::format::source::{self, Source};
 use crate::format::{EINVAL, ERANGE, Integer};
-use crate::libc::{Flavour, is_space};
+use crate::libc::Flavour;
 use crate::position::{Position, byte, word};
 
 /// A program that checks where a number ends ties its bytes together, and each later question about them costs more.
@@ -20,12 +20,6 @@ fn is_tiny(call: &Call, string: u64) -> bool {
 }
 
 fn read(call: &mut Call, string: u64, base: u64) -> Reply<(Source, Integer)> {
-    let spaces = concrete_length(call.memory(), string, u64::MAX, |byte| !is_space(byte));
-    if let Ok(spaces) = spaces {
-        let has_sign = matches!(call.memory().concrete_at(string + spaces).first(), Some(b'+' | b'-'));
-        let digits = string + spaces + u64::from(has_sign);
-        call.real_if_concrete(digits, Some(u64::MAX), |byte| !byte.is_ascii_alphanumeric())?;
-    }
     call.require_plain_locale()?;
     let source = Source::string(string);
     let start = source.skip_while(call, &Position::fixed(0), source::is_space)?;
@@ -33,26 +27,31 @@ fn read(call: &mut Call, string: u64, base: u64) -> Reply<(Source, Integer)> {
     Ok((source, integer))
 }
 
-fn saturating(call: &mut Call, source: &Source, integer: &Integer, is_signed: bool) -> Reply {
-    let (value, overflows) = integer.saturating(call, source, is_signed)?;
+fn saturating(call: &mut Call, source: &Source, integer: &Integer, is_signed: bool, width: u32) -> Reply {
+    let (value, overflows) = integer.saturating(call, source, is_signed, width)?;
     call.set_errno(&overflows, &byte(ERANGE))?;
     Ok(value)
 }
 
-pub fn strtol(call: &mut Call, is_signed: bool) -> Reply {
+/// `width` is that of the result.
+pub fn strtol(call: &mut Call, is_signed: bool, width: u32) -> Reply {
     let base = call.concrete_argument(2, 32).ok_or(Pass::Real)?;
     require(matches!(base, 0 | 2..=36))?;
     let (string, end) = (call.pointer(0)?, call.pointer(1)?);
     require(end == 0 || !is_tiny(call, string))?;
     let (source, integer) = read(call, string, base)?;
-    let value = saturating(call, &source, &integer, is_signed)?;
+    let value = saturating(call, &source, &integer, is_signed, width)?;
     if call.flavour()? == Flavour::Musl {
         call.set_errno(&!&integer.has_digits, &byte(EINVAL))?;
     }
     if end != 0 {
-        call.store(&end.into(), 8, &(Term::ite(&integer.has_digits, &integer.end.to_term(), &word(0)) + string))?;
+        call.store(
+            &end.into(),
+            call.word_size(),
+            &(Term::ite(&integer.has_digits, &integer.end.to_term(), &word(0)) + string),
+        )?;
     }
-    Ok(value)
+    Ok(value.extract(0, width))
 }
 
 /// `width` is that of the result.
@@ -60,7 +59,7 @@ pub fn atoi(call: &mut Call, width: u32) -> Reply {
     let string = call.pointer(0)?;
     let (source, integer) = read(call, string, 10)?;
     let value = match call.flavour()? {
-        Flavour::Glibc => saturating(call, &source, &integer, true)?,
+        Flavour::Glibc => saturating(call, &source, &integer, true, width.max(call.word_bits()))?,
         Flavour::Musl => integer.wrapping(call, &source)?,
     };
     Ok(value.extract(0, width))

@@ -2,29 +2,32 @@
 
 use s2e_core::Term;
 use s2e_core::memory::Access;
+use s2e_core::plugin::Glance;
 
-use crate::call::{Call, Reply, require, unlimited};
+use crate::call::{Call, Reply, unlimited};
 use crate::format::print::Printout;
 use crate::format::{Piece, Rest};
-use crate::libc::{Flavour, Part};
+use crate::libc::{Flavour, Libc, Part};
 use crate::position::word;
-use crate::stream;
+use crate::stream::{self, Stream};
 use crate::text::Text;
 
-/// The position of a function's stream among its arguments. Without one it writes to standard output.
-type Stream = Option<usize>;
+pub fn has_concrete_position(glance: &Glance, libc: &Libc, to: Stream) -> Option<()> {
+    stream::has_concrete_position(glance, stream::find(glance, libc, to, Part::Stdout)?).then_some(())
+}
 
-fn stream(call: &mut Call, position: Stream) -> Reply<u64> {
-    match position {
-        Some(position) => call.pointer(position),
-        None => call.standard_stream(Part::Stdout),
-    }
+pub fn is_concrete_printf(glance: &Glance, libc: &Libc, to: Stream, format: usize, rest: Rest) -> Option<()> {
+    has_concrete_position(glance, libc, to).and_then(|()| Printout::is_concrete(glance, format, rest))
+}
+
+pub fn is_concrete_sprintf(glance: &Glance, limit: Option<usize>, format: usize, rest: Rest) -> Option<()> {
+    glance.number(0, 64).and(glance.number(limit.unwrap_or(0), 64))?;
+    Printout::is_concrete(glance, format, rest)
 }
 
 /// `format` is the position of the format among the arguments.
 pub fn printf(call: &mut Call, to: Stream, format: usize, rest: Rest) -> Reply {
-    let (stream, printout) = (stream(call, to)?, Printout::of(call, format, rest)?);
-    require(!printout.is_concrete(call) || !stream::has_concrete_position(call, stream))?;
+    let (stream, printout) = (call.stream(to, Part::Stdout)?, Printout::of(call, format, rest)?);
     let pieces = printout.render(call)?.pieces;
     stream::write(call, stream, &pieces)?;
     Ok(Piece::total(&pieces).extract(0, 32))
@@ -33,8 +36,6 @@ pub fn printf(call: &mut Call, to: Stream, format: usize, rest: Rest) -> Reply {
 /// The positions of the arguments: of the size that `snprintf` keeps to, of the one that `_chk` checks, of the format.
 pub fn sprintf(call: &mut Call, limit: Option<usize>, size: Option<usize>, format: usize, rest: Rest) -> Reply {
     let printout = Printout::of(call, format, rest)?;
-    let is_fixed = |position| call.concrete_argument(position, 64).is_some();
-    require(!(printout.is_concrete(call) && is_fixed(0) && limit.is_none_or(is_fixed)))?;
     let (target, rendered) = (call.argument(0, 64)?, printout.render(call)?);
     let mut text = rendered.pieces.iter().fold(Text::whole(Vec::new()), |text, piece| text.followed_by(&piece.text));
     let total = text.length().extract(0, 32);
@@ -58,8 +59,7 @@ pub fn sprintf(call: &mut Call, limit: Option<usize>, size: Option<usize>, forma
 
 /// Writes the string of the first argument and then `ending`, and gives the number of bytes.
 fn put_string(call: &mut Call, to: Stream, ending: &[u8]) -> Reply {
-    let (stream, string) = (stream(call, to)?, call.pointer(0)?);
-    call.real_if_concrete(string, stream::has_concrete_position(call, stream).then_some(u64::MAX), |byte| byte == 0)?;
+    let (stream, string) = (call.stream(to, Part::Stdout)?, call.pointer(0)?);
     let pieces = [call.string(string, &unlimited())?, ending.into()].map(Piece::plain);
     stream::write(call, stream, &pieces)?;
     Ok(Piece::total(&pieces).extract(0, 32))
@@ -76,8 +76,7 @@ pub fn fputs(call: &mut Call) -> Reply {
 }
 
 pub fn putc(call: &mut Call, to: Stream) -> Reply {
-    let stream = stream(call, to)?;
-    require(!stream::has_concrete_position(call, stream))?;
+    let stream = call.stream(to, Part::Stdout)?;
     let byte = call.argument(0, 8)?;
     stream::write(call, stream, &[Piece::plain(Text::whole(vec![byte.clone()]))])?;
     Ok(byte)
@@ -86,7 +85,6 @@ pub fn putc(call: &mut Call, to: Stream) -> Reply {
 /// The function inside libc that `fwrite` and all other output goes through. Its arguments are at these positions.
 pub fn put_bytes(call: &mut Call, [stream, bytes, count]: [usize; 3]) -> Reply {
     let stream = call.pointer(stream)?;
-    require(call.concrete_argument(count, 64).is_none() || !stream::has_concrete_position(call, stream))?;
     let (bytes, count): (u64, Term) = (call.pointer(bytes)?, call.argument(count, 64)?);
     // A large write goes straight to the kernel, which answers a bad pointer with an error and no signal.
     call.insist(&count.ule(call.room(bytes, Access::Read).map_or(0, |(room, _)| room)))?;

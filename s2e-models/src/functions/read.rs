@@ -1,14 +1,29 @@
 //! `fgets` and the `scanf` family.
 
 use s2e_core::Term;
+use s2e_core::plugin::Glance;
 
 use crate::call::{Call, Pass, Reply, require};
 use crate::format::Rest;
 use crate::format::scan::scan;
 use crate::format::source::{Source, any_byte, is};
-use crate::libc::Part;
+use crate::libc::{Libc, Part};
 use crate::position::{Position, word};
-use crate::stream::Input;
+use crate::stream::{self, Input, Stream};
+
+pub fn is_concrete_line(glance: &Glance, is_checked: bool) -> Option<()> {
+    let shift = usize::from(is_checked);
+    Input::is_concrete(
+        glance,
+        glance.number(2 + shift, 64)?,
+        glance.number(1 + shift, 32)?.wrapping_sub(1),
+        Some(b'\n'),
+    )
+}
+
+pub fn is_concrete_buffer(glance: &Glance, libc: &Libc, from: Stream) -> Option<()> {
+    Input::is_concrete(glance, stream::find(glance, libc, from, Part::Stdin)?, u64::MAX, None)
+}
 
 /// `is_checked` is for `__fgets_chk`, which has the size of the target before the other arguments.
 pub fn fgets(call: &mut Call, is_checked: bool) -> Reply {
@@ -16,7 +31,7 @@ pub fn fgets(call: &mut Call, is_checked: bool) -> Reply {
     let count = call.concrete_argument(1 + shift, 32).filter(|count| (2..1 << 31).contains(count)).ok_or(Pass::Real)?;
     require(!is_checked || call.concrete_argument(1, 64).is_some_and(|size| count <= size))?;
     let stream = call.pointer(2 + shift)?;
-    let input = Input::open(call, stream, count - 1, |byte| byte == b'\n')?;
+    let input = Input::open(call, stream, count - 1, Some(b'\n'))?;
     let (start, most) = (&input.start, count as usize - 1);
     if !call.branch(&input.source.sees(call, start, any_byte)?)? {
         return input.close(call, start, &Term::boolean(true)).map(|()| word(0));
@@ -33,7 +48,6 @@ pub fn fgets(call: &mut Call, is_checked: bool) -> Reply {
 
 pub fn sscanf(call: &mut Call, rest: Rest) -> Reply {
     let string = call.pointer(0)?;
-    call.real_if_concrete(string, Some(u64::MAX), |byte| byte == 0)?;
     // libc may look for the terminator first.
     let text = call.string(string, &crate::unlimited())?;
     // A target inside the text changes what is still to be read. One that overflows into it from below lags behind.
@@ -41,11 +55,10 @@ pub fn sscanf(call: &mut Call, rest: Rest) -> Reply {
     Ok(scan(call, &Source::string(string), Position::fixed(0), 1, rest, is_outside)?.result)
 }
 
-/// `has_stream` is false for the functions that read standard input.
-pub fn fscanf(call: &mut Call, has_stream: bool, rest: Rest) -> Reply {
-    let stream = if has_stream { call.pointer(0)? } else { call.standard_stream(Part::Stdin)? };
-    let input = Input::open(call, stream, u64::MAX, |_| false)?;
-    let scanned = scan(call, &input.source, input.start.clone(), has_stream.into(), rest, |_, _| Ok(()))?;
+pub fn fscanf(call: &mut Call, from: Stream, rest: Rest) -> Reply {
+    let stream = call.stream(from, Part::Stdin)?;
+    let input = Input::open(call, stream, u64::MAX, None)?;
+    let scanned = scan(call, &input.source, input.start.clone(), from.is_some().into(), rest, |_, _| Ok(()))?;
     input.close(call, &scanned.position, &scanned.has_seen_end)?;
     Ok(scanned.result)
 }

@@ -3,19 +3,17 @@
 use s2e_core::Term;
 use s2e_core::memory::Memory;
 
-use crate::call::{Call, Reply, byte_at, concrete_length, require, unlimited};
+use crate::call::{Call, Reply, byte_at, unlimited};
 use crate::position::{Position, bits_for, word};
 use crate::text::Text;
 
 pub fn strlen(call: &mut Call) -> Reply {
     let string = call.pointer(0)?;
-    call.real_if_concrete(string, Some(u64::MAX), |byte| byte == 0)?;
     length(call, string, &unlimited())
 }
 
 pub fn strnlen(call: &mut Call) -> Reply {
     let string = call.pointer(0)?;
-    call.real_if_concrete(string, call.concrete_argument(1, 64), |byte| byte == 0)?;
     length(call, string, &call.argument(1, 64)?)
 }
 
@@ -35,9 +33,6 @@ fn stopped_at(memory: &Memory, start: u64, end: &Position, test: impl Fn(&Term) 
 
 pub fn memchr(call: &mut Call) -> Reply {
     let start = call.pointer(0)?;
-    if let Some(wanted) = call.concrete_argument(1, 8) {
-        call.real_if_concrete(start, call.concrete_argument(2, 64), |byte| u64::from(byte) == wanted)?;
-    }
     let (wanted, size) = (call.argument(1, 8)?, call.argument(2, 64)?);
     let end = call.scan(&size, |memory, index| Ok(byte_at(memory, start, index)?.equals(&wanted)))?;
     let is_found = end.choose(|index| size.ugt(index as u64));
@@ -47,9 +42,6 @@ pub fn memchr(call: &mut Call) -> Reply {
 /// The first byte that is the second argument or the terminator.
 fn find_byte(call: &mut Call) -> Reply<(u64, Position)> {
     let string = call.pointer(0)?;
-    if let Some(wanted) = call.concrete_argument(1, 8) {
-        call.real_if_concrete(string, Some(u64::MAX), |byte| byte == 0 || u64::from(byte) == wanted)?;
-    }
     let wanted = call.argument(1, 8)?;
     let stops = |byte: Term| byte.equals(0) | byte.equals(&wanted);
     Ok((string, call.scan(&unlimited(), |memory, index| byte_at(memory, string, index).map(stops))?))
@@ -67,7 +59,6 @@ pub fn strchrnul(call: &mut Call) -> Reply {
 
 pub fn strrchr(call: &mut Call) -> Reply {
     let string = call.pointer(0)?;
-    call.real_if_concrete(string, call.concrete_argument(1, 8).and(Some(u64::MAX)), |byte| byte == 0)?;
     let (text, wanted) = (call.string(string, &unlimited())?.terminated(), call.argument(1, 8)?);
     let matches: Vec<Term> =
         (0..).zip(text.bytes()).map(|(index, byte)| text.has(index) & byte.equals(&wanted)).collect();
@@ -79,9 +70,6 @@ pub fn strrchr(call: &mut Call) -> Reply {
 
 pub fn strstr(call: &mut Call) -> Reply {
     let (haystack, needle) = (call.pointer(0)?, call.pointer(1)?);
-    if let Ok(needle) = call.concrete_string(needle) {
-        require(search_meets_symbolic(call.memory(), haystack, &needle))?;
-    }
     let (text, needle) = (call.string(haystack, &unlimited())?, call.string(needle, &unlimited())?);
     // A terminator equals no byte of the needle, so what follows it never counts.
     let matches_at = |start: usize| {
@@ -101,30 +89,9 @@ pub fn strstr(call: &mut Call) -> Reply {
     pointer_if(call, &end.choose(|index| matches[index].clone()), haystack, || end.to_term())
 }
 
-/// Whether a search gets to a symbolic byte before it finds `needle` or the terminator.
-fn search_meets_symbolic(memory: &Memory, mut start: u64, needle: &[u8]) -> bool {
-    let Some(&first) = needle.first() else { return false };
-    let concrete = |address: u64| memory.concrete_at(address).first().copied();
-    loop {
-        let Ok(skipped) = concrete_length(memory, start, u64::MAX, |byte| byte == 0 || byte == first) else {
-            return true;
-        };
-        start += skipped;
-        match (start..).zip(needle).map(|(at, &wanted)| (concrete(at), wanted)).find(|&(it, wanted)| it != Some(wanted))
-        {
-            None | Some((Some(0), _)) => return false,
-            Some((None, _)) => return true,
-            Some(_) => start += 1,
-        }
-    }
-}
-
 /// The end of the run of bytes that are in the set of the second argument or, if not `inside`, are not.
 fn run(call: &mut Call, inside: bool) -> Reply<(u64, Position)> {
     let (string, set) = (call.pointer(0)?, call.pointer(1)?);
-    if let Ok(set) = call.concrete_string(set) {
-        call.real_if_concrete(string, Some(u64::MAX), |byte| byte == 0 || set.contains(&byte) != inside)?;
-    }
     let set = call.string(set, &unlimited())?;
     let stops = |byte: Term| if inside { !contains(&set, &byte) } else { contains(&set, &byte) | byte.equals(0) };
     Ok((string, call.scan(&unlimited(), |memory, index| byte_at(memory, string, index).map(stops))?))

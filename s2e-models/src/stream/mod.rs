@@ -10,24 +10,31 @@ pub use input::Input;
 pub use output::{has_concrete_position, write};
 
 use s2e_core::Value;
+use s2e_core::plugin::Glance;
 
-use crate::call::{Call, Reply, require};
-use crate::libc::{Flavour, Part};
+use crate::call::{Call, Pass, Reply, require};
+use crate::libc::{Flavour, Libc, Part};
 
-/// The offsets and flags of glibc's `struct _IO_FILE`.
+/// Where a field lies: after so many pointers, and so many bytes.
+#[derive(Clone, Copy)]
+struct Field(u64, u64);
+
+/// The fields and flags of glibc's `struct _IO_FILE`.
 mod glibc {
-    pub const WRITE_BASE: u64 = 32;
-    pub const WRITE_END: u64 = 48;
-    pub const BUFFER: u64 = 56;
-    pub const BUFFER_END: u64 = 64;
-    pub const DESCRIPTOR: u64 = 112;
-    pub const LOCK: u64 = 136;
-    pub const ORIENTATION: u64 = 192;
-    pub const METHODS: u64 = 216;
+    use super::Field;
+
+    pub const WRITE_BASE: Field = Field(4, 0);
+    pub const WRITE_END: Field = Field(6, 0);
+    pub const BUFFER: Field = Field(7, 0);
+    pub const BUFFER_END: Field = Field(8, 0);
+    pub const DESCRIPTOR: Field = Field(14, 0);
+    pub const LOCK: Field = Field(16, 8);
+    pub const ORIENTATION: Field = Field(22, 16);
+    pub const METHODS: Field = Field(17, 80);
     /// Where the methods have `overflow`.
-    pub const OVERFLOW: u64 = 24;
+    pub const OVERFLOW: Field = Field(3, 0);
     /// Where a lock has the thread that holds it.
-    pub const LOCK_OWNER: u64 = 8;
+    pub const LOCK_OWNER: Field = Field(0, 8);
 
     pub const UNBUFFERED: u64 = 0x2;
     pub const IN_BACKUP: u64 = 0x100;
@@ -35,21 +42,23 @@ mod glibc {
     pub const PUTTING: u64 = 0x800;
 }
 
-/// The offsets and flags of musl's.
+/// The fields and flags of musl's.
 mod musl {
-    pub const WRITE_END: u64 = 32;
-    pub const WRITE_BASE: u64 = 56;
-    pub const WRITE_METHOD: u64 = 72;
-    pub const BUFFER: u64 = 88;
-    pub const BUFFER_SIZE: u64 = 96;
-    pub const DESCRIPTOR: u64 = 120;
-    pub const ORIENTATION: u64 = 136;
+    use super::Field;
+
+    pub const WRITE_END: Field = Field(4, 0);
+    pub const WRITE_BASE: Field = Field(7, 0);
+    pub const WRITE_METHOD: Field = Field(9, 0);
+    pub const BUFFER: Field = Field(11, 0);
+    pub const BUFFER_SIZE: Field = Field(12, 0);
+    pub const DESCRIPTOR: Field = Field(15, 0);
+    pub const ORIENTATION: Field = Field(16, 8);
     /// The id of the thread that holds it, or a number that is not positive.
-    pub const LOCK: u64 = 140;
+    pub const LOCK: Field = Field(16, 12);
     /// The byte at which it flushes, or -1.
-    pub const LINE_END: u64 = 144;
+    pub const LINE_END: Field = Field(16, 16);
     /// Where a thread has its id.
-    pub const THREAD_ID: u64 = 48;
+    pub const THREAD_ID: Field = Field(6, 0);
     pub const HAS_WAITERS: i32 = 0x4000_0000;
 
     /// `setvbuf` was called.
@@ -57,9 +66,9 @@ mod musl {
 }
 
 // The two have these in common.
-const READ_POSITION: u64 = 8;
-const READ_END: u64 = 16;
-const WRITE_POSITION: u64 = 40;
+const READ_POSITION: Field = Field(1, 0);
+const READ_END: Field = Field(2, 0);
+const WRITE_POSITION: Field = Field(5, 0);
 const NO_READS: u64 = 0x4;
 const NO_WRITES: u64 = 0x8;
 const AT_END: u64 = 0x10;
@@ -67,29 +76,60 @@ const HAS_FAILED: u64 = 0x20;
 /// As an `int`: end of file, and the orientation of a stream of bytes.
 const MINUS_ONE: u64 = u32::MAX as u64;
 
+/// The position of a function's stream among its arguments. Without one it uses a standard stream.
+pub type Stream = Option<usize>;
+
+/// The address of a function's `stream`, unless it is symbolic. `standard` is the variable of the standard stream.
+pub fn find(glance: &Glance, libc: &Libc, stream: Stream, standard: Part) -> Option<u64> {
+    match stream {
+        Some(position) => glance.number(position, 64),
+        None => glance.load(libc.part(standard)?, glance.word_size())?.as_concrete(),
+    }
+}
+
+impl Call<'_, '_> {
+    pub(crate) fn stream(&mut self, stream: Stream, standard: Part) -> Reply<u64> {
+        match stream {
+            Some(position) => self.pointer(position),
+            None => find(&self.glance(), self.libc, None, standard).ok_or(Pass::Real),
+        }
+    }
+}
+
 /// The address of a `FILE`.
 #[derive(Clone, Copy)]
 struct File(u64);
 
 impl File {
-    fn pointer(self, call: &Call, field: u64) -> Reply<u64> {
-        call.concrete_word(self.0.wrapping_add(field), 8)
+    fn address(self, glance: &Glance, Field(pointers, bytes): Field) -> u64 {
+        self.0.wrapping_add(pointers * glance.word_size() as u64 + bytes)
     }
 
-    fn int(self, call: &Call, field: u64) -> Reply<i32> {
-        Ok(call.concrete_word(self.0.wrapping_add(field), 4)? as i32)
+    /// A pointer that may be symbolic.
+    fn position(self, glance: &Glance, field: Field) -> Reply<Value> {
+        glance.load(self.address(glance, field), glance.word_size()).ok_or(Pass::Real)
+    }
+
+    fn pointer(self, call: &Call, field: Field) -> Reply<u64> {
+        call.pointer_at(self.address(&call.glance(), field))
+    }
+
+    fn int(self, call: &Call, field: Field) -> Reply<i32> {
+        Ok(call.concrete_word(self.address(&call.glance(), field), 4)? as i32)
     }
 
     fn flags(self, call: &Call) -> Reply<u64> {
         call.concrete_word(self.0, 4)
     }
 
-    fn position(self, call: &Call, field: u64) -> Reply<Value> {
-        Ok(call.memory().load(self.0.wrapping_add(field), 8)?)
+    fn set_pointer(self, call: &mut Call, field: Field, value: impl Into<Value>) -> Reply<()> {
+        let (address, size) = (self.address(&call.glance(), field), call.word_size());
+        Ok(call.state_mut().memory_mut().store(address, size, value)?)
     }
 
-    fn set(self, call: &mut Call, field: u64, size: usize, value: impl Into<Value>) -> Reply<()> {
-        Ok(call.state_mut().memory_mut().store(self.0.wrapping_add(field), size, value)?)
+    fn set_int(self, call: &mut Call, field: Field, value: u64) -> Reply<()> {
+        let address = self.address(&call.glance(), field);
+        Ok(call.state_mut().memory_mut().store(address, 4, value)?)
     }
 
     /// Its descriptor, if it is a stream of bytes on one, has not failed and is not in use.
@@ -110,7 +150,7 @@ impl File {
         Ok(match call.flavour()? {
             Flavour::Glibc => {
                 let lock = File(self.pointer(call, glibc::LOCK)?);
-                lock.0 != 0 && lock.int(call, 0)? != 0 && lock.pointer(call, glibc::LOCK_OWNER)? != thread
+                lock.0 != 0 && lock.int(call, Field(0, 0))? != 0 && lock.pointer(call, glibc::LOCK_OWNER)? != thread
             }
             Flavour::Musl => {
                 let owner = self.int(call, musl::LOCK)?;

@@ -1,21 +1,23 @@
 //! Writing to a stream. It forks only on whether the buffer is flushed, since that decides what a crash loses and how
 //! the output mixes with other writes.
 
-use s2e_core::Term;
+use s2e_core::plugin::Glance;
+use s2e_core::{Term, Value};
 
 use super::{File, MINUS_ONE, NO_WRITES, READ_END, READ_POSITION, WRITE_POSITION, glibc, musl};
 use crate::call::{Call, Reply, require};
+use crate::cases::Cases;
 use crate::format::Piece;
 use crate::libc::{Flavour, Part};
-use crate::position::{bits_for, narrow, word};
+use crate::position::{Position, bits_for, byte, narrow, word};
 use crate::text::Text;
 
 /// Below this size, glibc does not keep to whole buffers when it flushes.
 const SMALLEST_BLOCK: usize = 128;
 
 /// Whether the stream is at the same place in its buffer for every input.
-pub fn has_concrete_position(call: &Call, stream: u64) -> bool {
-    !File(stream).position(call, WRITE_POSITION).is_ok_and(|position| position.as_concrete().is_none())
+pub fn has_concrete_position(glance: &Glance, stream: u64) -> bool {
+    !matches!(File(stream).position(glance, WRITE_POSITION), Ok(Value::Symbolic(_)))
 }
 
 /// Does what libc does when it is handed `pieces` one after the other.
@@ -27,7 +29,7 @@ pub fn write(call: &mut Call, stream: u64, pieces: &[Piece]) -> Reply<()> {
     for (number, piece) in pieces.iter().enumerate().filter(|(_, piece)| piece.text.most() > 0) {
         output.put(call, piece, number < last_line)?;
     }
-    output.file.set(call, WRITE_POSITION, 8, output.used + output.buffer)
+    output.file.set_pointer(call, WRITE_POSITION, output.used + output.buffer)
 }
 
 struct Output {
@@ -57,7 +59,8 @@ impl Output {
             Flavour::Glibc => file.prepare_glibc(call, is_ready, total)?,
             Flavour::Musl => file.prepare_musl(call, is_ready)?,
         };
-        let used = narrow(&(file.position(call, WRITE_POSITION)?.to_term(64) - buffer), size);
+        let used = narrow(&(file.position(&call.glance(), WRITE_POSITION)?.to_term(64) - buffer), size);
+        let used = call.cases(&used).map_or(used, |cases| cases.to_term());
         Ok(Self { file, flavour, descriptor, buffer, size, used, is_line_buffered, is_fresh: !is_ready })
     }
 
@@ -67,13 +70,13 @@ impl Output {
         if self.size == 0 {
             return self.flush(call, text);
         }
-        let (total, size) = (&self.used + text.length(), self.size as u64);
+        let (total, size) = (call.sum(&self.used, text.length()), self.size as u64);
         let mut overflows = total.ugt(size);
         if self.flavour == Flavour::Glibc && self.is_fresh {
             overflows = overflows | text.length().equals(size);
         }
         if call.branch(&overflows)? {
-            return self.overflow(call, piece);
+            return self.overflow(call, piece, &total);
         }
         if self.is_line_buffered && !(is_before_line_end && self.flavour == Flavour::Glibc) {
             let ends_line = |index: usize| text.has(index) & text.bytes()[index].equals(u64::from(b'\n'));
@@ -89,25 +92,29 @@ impl Output {
         self.append(call, text)
     }
 
-    /// Takes a piece for which the buffer has no room.
-    fn overflow(&mut self, call: &mut Call, piece: &Piece) -> Reply<()> {
+    /// Takes a piece for which the buffer has no room, and which makes `total` bytes with what it holds.
+    fn overflow(&mut self, call: &mut Call, piece: &Piece, total: &Term) -> Reply<()> {
         if self.flavour == Flavour::Musl {
             require(piece.is_one_write)?;
             return self.flush(call, &piece.text);
         }
         // glibc writes whole buffers and keeps the rest.
         require(self.size >= SMALLEST_BLOCK && !self.is_line_buffered && (piece.is_one_write || !self.is_fresh))?;
-        let all = self.pending(call, 0)?.followed_by(&piece.text);
-        let mut written = self.size;
-        while written + self.size <= all.most() && call.branch(&all.has(written + self.size - 1))? {
-            require(piece.is_one_write)?;
-            written += self.size;
+        let (all, size) = (self.pending(call, 0)?.followed_by(&piece.text), self.size as u64);
+        if !piece.is_one_write {
+            call.insist(&total.ult(2 * size))?;
         }
-        let (blocks, rest) = all.bytes().split_at(written);
+        let mut blocks = Position::searching_from(1);
+        let most = if piece.is_one_write { all.most() / self.size } else { 1 };
+        while !blocks.push(Term::boolean(blocks.next() >= most) | total.ult((blocks.next() as u64 + 1) * size)) {}
+        let written = blocks.map(|count| count * self.size);
+        let left = call.cases(total).map_or_else(|| total - &written, |it| it.map(|it| it.max(size) % size).to_term());
+        let kept =
+            |index| blocks.choose(|count| all.bytes().get(count * self.size + index).cloned().unwrap_or(byte(0)));
+        let kept = (0..(all.most() - self.size).min(piece.text.most()).min(self.size)).map(kept).collect();
         self.used = word(0);
-        self.flush(call, &Text::whole(blocks.to_vec()))?;
-        let most = rest.len().min(piece.text.most()).min(self.size);
-        self.append(call, &Text::new(rest[..most].to_vec(), &(all.length() - written as u64)))
+        self.flush(call, &Text::new(all.bytes().to_vec(), &written))?;
+        self.append(call, &Text::new(kept, &left))
     }
 
     /// What is in the buffer, from an index that it reaches for every input.
@@ -118,11 +125,21 @@ impl Output {
 
     /// Adds `text`, which fits. What the buffer holds beyond its position does not matter.
     fn append(&mut self, call: &mut Call, text: &Text) -> Reply<()> {
-        let least = self.size.min(self.used.range().0 as usize);
-        let tail = self.pending(call, least)?.followed_by(text);
-        let bytes = tail.bytes().iter().take(self.size - least).cloned().collect();
-        call.state_mut().memory_mut().write(self.buffer + least as u64, &bytes)?;
-        self.used = &self.used + text.length();
+        let (least, most) = self.used.range();
+        let is_sparse = |cases: &Cases| cases.0.len() > 1 && cases.0.len() * text.most() <= (most - least) as usize * 2;
+        if let Some(cases) = call.cases(&self.used).filter(is_sparse) {
+            for (is_here, used) in cases.exclusive().filter(|&(_, used)| used < self.size as u64) {
+                let old = call.bytes(self.buffer + used, text.most().min(self.size - used as usize))?;
+                let bytes = text.bytes().iter().zip(&old).map(|(new, old)| Term::ite(&is_here, new, old)).collect();
+                call.state_mut().memory_mut().write(self.buffer + used, &bytes)?;
+            }
+        } else {
+            let least = self.size.min(least as usize);
+            let tail = self.pending(call, least)?.followed_by(text);
+            let bytes = tail.bytes().iter().take(self.size - least).cloned().collect();
+            call.state_mut().memory_mut().write(self.buffer + least as u64, &bytes)?;
+        }
+        self.used = call.sum(&self.used, text.length());
         Ok(())
     }
 
@@ -133,9 +150,9 @@ impl Output {
         (self.used, self.is_fresh) = (word(0), false);
         // At its first write, musl's stdout finds out that it is no terminal.
         if self.flavour == Flavour::Musl && file.pointer(call, musl::WRITE_METHOD)? != call.part(Part::StdioWrite)? {
-            file.set(call, musl::WRITE_METHOD, 8, call.part(Part::StdioWrite)?)?;
+            file.set_pointer(call, musl::WRITE_METHOD, call.part(Part::StdioWrite)?)?;
             if file.flags(call)? & musl::IS_SET_UP == 0 {
-                file.set(call, musl::LINE_END, 4, MINUS_ONE)?;
+                file.set_int(call, musl::LINE_END, MINUS_ONE)?;
                 self.is_line_buffered = false;
             }
         }
@@ -148,11 +165,11 @@ impl File {
     fn prepare_glibc(self, call: &mut Call, is_ready: bool, total: &Term) -> Reply<(u64, usize, bool)> {
         // Without the symbols, nothing else tells a file from a stream of another kind.
         require(call.libc.part(Part::FileJumps).is_some() || self.int(call, glibc::DESCRIPTOR)? <= 2)?;
-        self.set(call, glibc::ORIENTATION, 4, MINUS_ONE)?;
+        self.set_int(call, glibc::ORIENTATION, MINUS_ONE)?;
         if !is_ready {
             // A stream gets its buffer with its first byte.
             call.insist(&total.not_equals(0))?;
-            let overflow = call.concrete_word(self.pointer(call, glibc::METHODS)?.wrapping_add(glibc::OVERFLOW), 8)?;
+            let overflow = File(self.pointer(call, glibc::METHODS)?).pointer(call, glibc::OVERFLOW)?;
             require(call.invoke(overflow, &[self.0, MINUS_ONE])?.extract(0, 32).as_constant() == Some(0))?;
         }
         let (buffer, flags) = (self.pointer(call, glibc::BUFFER)?, self.flags(call)?);
@@ -173,11 +190,11 @@ impl File {
         let (buffer, size) = (self.pointer(call, musl::BUFFER)?, self.pointer(call, musl::BUFFER_SIZE)?);
         let size = checked_size(call, buffer, size)?;
         if !is_ready {
-            self.set(call, musl::ORIENTATION, 4, MINUS_ONE)?;
+            self.set_int(call, musl::ORIENTATION, MINUS_ONE)?;
             let writing =
                 [(musl::WRITE_BASE, buffer), (WRITE_POSITION, buffer), (musl::WRITE_END, buffer + size as u64)];
             for (field, value) in [(READ_POSITION, 0), (READ_END, 0)].into_iter().chain(writing) {
-                self.set(call, field, 8, value)?;
+                self.set_pointer(call, field, value)?;
             }
         }
         // After a `setvbuf` on a stream in use, these are still those of the old buffer.

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use s2e_core::{FinishedPath, Outcome, Program, Signal, Term};
+use s2e_core::{Executor, FinishedPath, Outcome, Program, Signal, Term};
 use s2e_examples::Compiled;
 use s2e_models::{Models, Pass, unlimited};
 
 use crate::oracle::{compiled, explore};
 
-const BUILDS: [&str; 3] = ["gcc -O1", "gcc -O1 -static", "musl-gcc -O1 -static"];
+const BUILDS: [&str; 5] =
+    ["gcc -O1", "gcc -O1 -m32", "gcc -O1 -static", "gcc -O1 -m32 -static", "musl-gcc -O1 -static"];
 
 /// `main` has `body`, with all of standard input in `in`.
 fn program(compiler: &str, before: &str, body: &str) -> Option<Compiled> {
@@ -62,7 +63,7 @@ fn each_model_has_a_switch_and_concrete_calls_run_the_real_code() {
 
 #[test]
 fn a_stripped_static_program_gets_the_models_that_are_bound_to_addresses() {
-    for program in BUILDS[1..].iter().filter_map(|build| program(build, "", "return strtol(in, 0, 10) == -512;")) {
+    for program in BUILDS[2..].iter().filter_map(|build| program(build, "", "return strtol(in, 0, 10) == -512;")) {
         let state = Program::load(&program).unwrap().start().build().unwrap();
         let address = state.machine().symbol_address("strtol").unwrap();
         assert!(Command::new("strip").arg(program.path()).status().unwrap().success());
@@ -161,4 +162,82 @@ fn in_another_locale_the_real_code_runs() {
         if (in[4000] == 0) *__ctype_tolower_loc() = lower + 128;
         return !strcasecmp(in, "i");"#;
     assert_eq!(run(&program("gcc -O1", before, body).unwrap(), 2, Models::default()).1, [""; 0]);
+}
+
+#[test]
+fn a_comparison_gives_the_very_number_that_the_real_code_gives() {
+    let before = r#"#include <strings.h>
+        char a[8192] __attribute__((aligned(4096))), b[64];
+        int compare(int which, char *a, int n) {
+            return which == 0 ? memcmp(a, b, n) : which == 1 ? memcmp(b, a, n) : which == 2 ? strcmp(a, b)
+                : which == 3 ? strncmp(b, a, n) : which == 4 ? strcasecmp(a, b) : strncasecmp(b, a, n);
+        }"#;
+    // The model answers with the symbolic byte in place, and the real code with its value.
+    let body = r#"int agree = 1; size_t one = strlen(in);
+        for (int n = 1; n < 36; n += 1 + n / 18 * 7) for (int at = 0; at < n; at += 1 + n / 3) for (int f = 0; f < 6; f++) {
+            char *p = a + (n + at) % 2 * 4090;
+            memset(p, 'k', n), memset(b, 'k', n), p[n] = b[n] = 0, p[n - 1] = 'e', p[at] = in[0];
+            int modelled = compare(f, p, n + one - 1);
+            p[at] = 0xe0;
+            agree &= modelled == compare(f, p, n);
+        }
+        if (in[0] == (char)0xe0) return agree ? 1 : 2;
+        return 0;"#;
+    for size in ["1", "1 + (in[0] == 'z')"] {
+        let body = body.replace("strlen(in)", size);
+        for program in BUILDS.iter().filter_map(|build| program(build, before, &body)) {
+            let (paths, used) = run(&program, 1, Models::default());
+            assert_eq!(outcomes(&paths), exits(&[0, 1]));
+            assert_eq!(used, ["memcmp", "strcasecmp", "strcmp", "strncasecmp", "strncmp"]);
+        }
+    }
+}
+
+#[test]
+fn a_string_that_is_too_long_for_a_model_gets_the_real_code() {
+    let body = "int n = 4 << 20; char *s = memset(calloc(n + 99, 1), 'x', n + 9); memcpy(s + n + 9, in, 3);
+        return strlen(s) - n;";
+    let (paths, used) = run(&program("gcc -O1", "", body).unwrap(), 3, Models::default());
+    assert_eq!((outcomes(&paths), used), (exits(&[9, 10, 11, 12]), vec![]));
+    for path in paths {
+        let length = path.test_case().stdin.iter().take_while(|&&byte| byte != 0).count();
+        assert_eq!(path.outcome(), Outcome::Exit(9 + length as u8));
+    }
+}
+
+#[test]
+fn a_symbolic_call_in_a_compiled_loop_gets_its_model() {
+    let body = r#"static char text[8] = "known", copy[8], *volatile strings[2] = {text, in}; static volatile size_t sizes[2] = {6};
+        size_t length;
+        sizes[1] = in[0] & 7;
+        for (int left = 200000; left >= 0; left--) memcpy(copy, text, sizes[!left]), length = strlen(strings[!left]);
+        return length == 5;"#;
+    for program in BUILDS.iter().filter_map(|build| program(build, "", body)) {
+        let state = Program::load(&program).unwrap().start().symbolic_stdin(8).build().unwrap();
+        let mut executor = Executor::new(state).plugin(Models::default());
+        let paths: Vec<_> = executor.by_ref().map(Result::unwrap).collect();
+        assert_eq!((paths.len(), outcomes(&paths)), (2, exits(&[0, 1])));
+        let (statistics, calls) = (executor.engine().statistics(), &executor.engine().plugin_summaries()["models"]);
+        assert_eq!((calls["memcpy"].as_u64(), calls["strlen"].as_u64()), (Some(1), Some(1)));
+        assert!(statistics.compiled_instructions > 1_000_000, "{statistics:?}");
+    }
+}
+
+#[test]
+fn printed_numbers_and_lengths_need_no_bit_blasting() {
+    let body = r#"char text[32]; sprintf(text, "id=%d;", *(int *)in); if (!strcmp(text, "id=-31337;")) return 1;
+        printf("%s has %zu bytes", in + 4, strlen(in + 4)); return 0;"#;
+    let state = Program::load(&program("gcc -O1", "", body).unwrap()).unwrap().start().symbolic_stdin(4999).build();
+    let mut executor = Executor::new(state.unwrap()).plugin(Models::default());
+    let paths: Vec<_> = executor.by_ref().map(Result::unwrap).collect();
+    assert_eq!((outcomes(&paths), executor.engine().statistics().solver.boolector), (exits(&[0, 1]), 0));
+}
+
+#[test]
+fn a_pointer_that_a_comparison_has_picked_gets_its_model() {
+    let before = r#"static char *words[2] = {in + 1}; char **volatile next = words;"#;
+    let body = r#"words[1] = __builtin_alloca(8); int skips = !strcmp(in, "x"); next += skips;
+        if (skips) return 2; return strlen(*next) == 5;"#;
+    let (paths, used) = run(&program("gcc -O1", before, body).unwrap(), 9, Models::default());
+    assert_eq!((paths.len(), outcomes(&paths), used.join(" ")), (3, exits(&[0, 1, 2]), "strcmp strlen".into()));
 }

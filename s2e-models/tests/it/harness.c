@@ -16,6 +16,14 @@ static struct __attribute__((packed)) { uint8_t n, c; int32_t i; int64_t l; } in
 
 static long offset(const void *pointer, const void *base) { return pointer ? (const char *)pointer - (const char *)base : -1; }
 
+/* What glibc gives beyond the sign depends on the CPU, and the host has another one than the guest. */
+static int sign(int order) { return order >> 31 | (unsigned)-order >> 31; }
+#ifdef __i386__
+#define ORDER sign
+#else
+#define ORDER
+#endif
+
 static int packed_print(const char *format, ...) {
     va_list list;
     va_start(list, format);
@@ -89,12 +97,11 @@ int main(int argc, char **argv) {
     CASE("strspn", strspn(a, *format ? format : b))
     CASE("strcspn", strcspn(a, *format ? format : b))
     CASE("strpbrk", offset(strpbrk(a, *format ? format : b), a))
-    /* The size of glibc's result depends on the CPU. */
-    CASE("memcmp", (result = memcmp(a, b, n), (result >> 63) | (uint64_t)-result >> 63))
-    CASE("strcmp", strcmp(a, *format ? format : b))
-    CASE("strncmp", strncmp(a, *format ? format : b, n))
-    CASE("strcasecmp", strcasecmp(a, *format ? format : b))
-    CASE("strncasecmp", strncasecmp(*format ? format : b, a, n))
+    CASE("memcmp", sign(memcmp(a, b, n)))
+    CASE("strcmp", ORDER(strcmp(a, *format ? format : b)))
+    CASE("strncmp", ORDER(strncmp(a, *format ? format : b, n)))
+    CASE("strcasecmp", ORDER(strcasecmp(a, *format ? format : b)))
+    CASE("strncasecmp", ORDER(strncasecmp(*format ? format : b, a, n)))
     CASE("memcpy", offset(memcpy(out + (number ? strlen(b) : 0), a, n), out))
     CASE("mempcpy", offset(mempcpy(out, a, n), out))
     CASE("memmove", offset(memmove(a + number, a + 2, n), a))
@@ -106,6 +113,8 @@ int main(int argc, char **argv) {
     CASE("strncat", offset(strncat(strcpy(out, b), a, number ? number : n), out))
     CASE("atoi", atoi(a))
     CASE("atol", atol(a))
+    CASE("atoll", *(long long *)out = atoll(a))
+    CASE("strtoll", *(long long *)out = strtoll(a, &end, number))
     CASE("strtol", strtol(a, &end, number))
     CASE("strtoul", strtoul(a, &end, number))
     CASE("sprintf", sprintf(out, format, in.i, b, in.l, in.c))

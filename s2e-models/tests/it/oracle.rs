@@ -31,6 +31,7 @@ fn harness(compiler: &str) -> Option<Compiled> {
 
 pub static GLIBC: LazyLock<Option<Compiled>> = LazyLock::new(|| harness("gcc -O0 -w -fno-builtin -static"));
 pub static MUSL: LazyLock<Option<Compiled>> = LazyLock::new(|| harness("musl-gcc -O0 -w -fno-builtin -static"));
+pub static I386: LazyLock<Option<Compiled>> = LazyLock::new(|| harness("gcc -m32 -O0 -w -fno-builtin -static"));
 pub static FORTIFIED: LazyLock<Option<Compiled>> = LazyLock::new(|| harness("gcc -O2 -w -D_FORTIFY_SOURCE=2"));
 
 /// Seeded values of `strategy`. `PROPTEST_CASES` multiplies their number.
@@ -69,7 +70,7 @@ impl<'a> Case<'a> {
     }
 
     pub fn check(&self) {
-        [&*GLIBC, &*MUSL].into_iter().flatten().for_each(|harness| self.check_in(harness));
+        [&*GLIBC, &*MUSL, &*I386].into_iter().flatten().for_each(|harness| self.check_in(harness));
     }
 
     pub fn check_in(&self, harness: &Compiled) {
@@ -77,7 +78,8 @@ impl<'a> Case<'a> {
         let inputs = samples(self.inputs, self.input());
         let start = args.iter().fold(Program::load(harness).unwrap().start(), |start, arg| start.arg(arg));
         let (paths, calls) = explore(start.symbolic_stdin(inputs[0].len()).build().unwrap(), Models::default());
-        let build = if MUSL.as_ref().is_some_and(|musl| musl.path() == harness.path()) { "musl" } else { "glibc" };
+        let is_it = |(other, _): &(&Option<Compiled>, _)| other.as_ref().is_some_and(|it| it.path() == harness.path());
+        let build = [(&*MUSL, "musl"), (&*I386, "i386")].into_iter().find(is_it).map_or("glibc", |(_, name)| name);
         assert!(self.model.is_none_or(|model| calls[model].is_u64()), "{build} {args:?} used only {calls}");
         assert!(paths.len() <= self.most_paths, "{build} {args:?} has {} paths", paths.len());
 

@@ -44,8 +44,8 @@ fn scanf_numbers_with_prefixes_and_overflows() {
     for format in ["%x", "%i", "%3lx%o", "%3c%n"] {
         Case { text: FIELDS, lengths: (5, 0), most_paths: 12, ..Case::new("sscanf", format) }.check();
     }
-    for format in ["%ld %n", "%lu,"] {
-        let text = "-?(922337203685477580[6-9]|1844674407370955161[4-7])[ ,]?";
+    for format in ["%ld %n", "%lu,", "%d", "%lld"] {
+        let text = "-?(214748364[6-9]|429496729[4-7]|922337203685477580[6-9]|1844674407370955161[4-7])[ ,]?";
         Case { text, lengths: (22, 0), most_paths: 5, ..Case::new("sscanf", format) }.check();
     }
 }
@@ -79,6 +79,13 @@ fn a_buffer_that_is_small_or_is_changed_while_in_use() {
     for script in ["kfFvkcX", "cLvnX", "cUvX", "SvX", "SvskX", "WX"] {
         printing(script, 400).check();
     }
+}
+
+#[test]
+fn a_string_that_is_printed_again_and_again_stays_on_one_path() {
+    printing(&"kvsu".repeat(12), 1).check();
+    // The buffer overflows at another call for each length.
+    printing(&format!("N{}X", "v".repeat(12)), 6).check();
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn checked_variants_abort_on_one_path() {
 
 const SHORT_NUMBER: &str = r"[ \t\n]{0,2}[-+]?(0|0x|0X|00)?[0-9a-fFz]{0,7}[ x-]?";
 const LONG_NUMBER: &str = concat!(
-    r" {0,3}[-+]?0{0,4}(922337203685477580[6-9]|1844674407370955161[4-7]|[0-9]{15,23}|(0x)?[78f]f{14,16}|",
+    r" {0,3}[-+]?0{0,4}(214748364[6-9]|429496729[4-7]|922337203685477580[6-9]|1844674407370955161[4-7]|[0-9]{15,23}|(0x)?[78f]f{14,16}|",
     r"(0x)?80{15}|[12]7{20,22}|3w5e11264sgs[e-g])"
 );
 
@@ -69,6 +69,9 @@ fn numbers() {
         Case { text: SHORT_NUMBER, most_paths, ..Case::new(name, base) }.check();
         Case { text: LONG_NUMBER, lengths: (23, 0), most_paths, ..Case::new(name, base) }.check();
         Case { text: LONG_NUMBER, lengths: (34, 0), most_paths, ..Case::new(name, base) }.check();
+    }
+    for (name, model) in [("atoll", "atol"), ("strtoll", "strtol")] {
+        Case { model: Some(model), text: LONG_NUMBER, lengths: (23, 0), ..Case::new(name, "10") }.check();
     }
     for base in ["2", "8", "36"] {
         Case { text: LONG_NUMBER, lengths: (30, 0), ..Case::new("strtoul", base) }.check();
