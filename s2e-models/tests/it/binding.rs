@@ -227,7 +227,8 @@ fn a_symbolic_call_in_a_compiled_loop_gets_its_model() {
 fn printed_numbers_and_lengths_need_no_bit_blasting() {
     let body = r#"char text[32]; sprintf(text, "id=%d;", *(int *)in); if (!strcmp(text, "id=-31337;")) return 1;
         printf("%s has %zu bytes", in + 4, strlen(in + 4)); return 0;"#;
-    let state = Program::load(&program("gcc -O1", "", body).unwrap()).unwrap().start().symbolic_stdin(4999).build();
+    let program = program("gcc -O1", "", body).unwrap();
+    let state = Program::load(&program).unwrap().start().symbolic_stdin(4999).build();
     let mut executor = Executor::new(state.unwrap()).plugin(Models::default());
     let paths: Vec<_> = executor.by_ref().map(Result::unwrap).collect();
     assert_eq!((outcomes(&paths), executor.engine().statistics().solver.boolector), (exits(&[0, 1]), 0));
