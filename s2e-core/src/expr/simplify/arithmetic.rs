@@ -102,11 +102,43 @@ pub(super) fn quotient(product: &Term, shift: u32) -> Option<Term> {
     if *op == Mul && (most * factor) >> x.width() != 0 {
         return None;
     }
-    let scale = 1u128 << (shift + if *op == Mul { 0 } else { x.width() });
+    by_reciprocal(x, factor, shift + if *op == Mul { 0 } else { x.width() })
+}
+
+/// The same where the reciprocal has one bit more than a word, as that of 7 does. With `high` for the upper half of
+/// the product by its other bits, the sum is `((x - high) >> 1) + high`.
+pub(super) fn long_quotient(sum: &Term, shift: u32) -> Option<Term> {
+    let (width, (a, b)) = (sum.width(), operands(sum, Add).filter(|_| matches!(sum.width(), 32 | 64))?);
+    [(a, b), (b, a)].into_iter().find_map(|(half, high)| {
+        let is_half = |x: &Term| is_composite(half) && *half == (x - high) >> 1;
+        // For a small `x`, the upper half may be a quotient itself. The sum is then `x * (d + 1) / d / 2`.
+        if let Some((x, d)) = with_constant(high, UDiv).filter(|&(_, d)| (1..mask(32)).contains(&d)) {
+            let scaled = d.checked_mul(2 << shift.min(62)).filter(|&it| it % (d + 1) == 0 && it <= mask(width))?;
+            return is_half(x).then(|| x.udiv(scaled / (d + 1)));
+        }
+        let (x, factor) = upper_product(high).filter(|(x, _)| x.range().1 <= mask(width))?;
+        let x = x.extract(0, width);
+        is_half(&x).then(|| by_reciprocal(&x, (1 << width) + u128::from(factor), width + 1 + shift))?
+    })
+}
+
+/// The term and the constant of whose product this word is the upper half.
+fn upper_product(high: &Term) -> Option<(&Term, u64)> {
+    match high.kind() {
+        Kind::Extract(32, product) if high.width() == 32 && product.width() == 64 => {
+            with_constant(product, Mul).filter(|&(_, factor)| factor <= mask(32))
+        }
+        _ => with_constant(high, UMulHigh),
+    }
+}
+
+/// `x * factor >> shift` without overflow, if that is a quotient for every value of `x`.
+fn by_reciprocal(x: &Term, factor: u128, shift: u32) -> Option<Term> {
+    let (scale, most) = (1u128.checked_shl(shift)?, u128::from(x.range().1));
     let divisor = scale.checked_div(factor)? + 1;
     // The reciprocal is too large by this much, which must never add up to a whole step.
     let excess = divisor * factor - scale;
-    (excess * most < scale && (3..=most).contains(&divisor)).then(|| x.udiv(divisor as u64))
+    (excess.checked_mul(most)? < scale && (3..=most).contains(&divisor)).then(|| x.udiv(divisor as u64))
 }
 
 fn divide(op: BinaryOp, a: &Term, b: &Term) -> Option<Term> {

@@ -1,6 +1,6 @@
 //! Rules for choices and tables.
 
-use super::{negated, with_constant};
+use super::{folded, negated, with_constant};
 use crate::expr::intern::{intern, intern_table};
 use crate::expr::node::{Kind, look_up};
 use crate::expr::{BinaryOp, Term, mask};
@@ -104,6 +104,6 @@ pub(in crate::expr) fn lookup(values: &[u64], width: u32, index: &Term) -> Term 
     match values[..] {
         [only] => Term::constant(only, width),
         [first, rest] => Term::ite(&index.equals(0), &Term::constant(first, width), &Term::constant(rest, width)),
-        _ => intern(Kind::Lookup(intern_table(values.into()), index.clone()), width),
+        _ => folded(intern(Kind::Lookup(intern_table(values.into()), index.clone()), width)),
     }
 }

@@ -20,7 +20,7 @@ pub(super) use slices::{concat, extract, sign_extend, zero_extend};
 
 use super::intern::intern;
 use super::node::Kind;
-use super::{BinaryOp, Term, UnaryOp};
+use super::{BinaryOp, Model, Term, UnaryOp};
 
 pub(super) fn unary(op: UnaryOp, a: &Term) -> Term {
     let rewritten = match (op, a.kind()) {
@@ -46,8 +46,15 @@ pub(super) fn binary(op: BinaryOp, a: &Term, b: &Term) -> Term {
         Add | Sub | Mul | UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem => arithmetic::rewrite(op, a, b),
     });
     rewritten.unwrap_or_else(|| {
-        intern(Kind::Binary(op, a.clone(), b.clone()), if op.is_comparison() { 1 } else { a.width() })
+        folded(intern(Kind::Binary(op, a.clone(), b.clone()), if op.is_comparison() { 1 } else { a.width() }))
     })
+}
+
+/// A narrow part of a wide term without variables, as the constant that the other rules expect.
+#[inline]
+fn folded(term: Term) -> Term {
+    let is_number = term.is_closed() && term.width() <= 64;
+    if is_number { Term::constant(Model::default().eval(&term), term.width()) } else { term }
 }
 
 /// The operands, if the top operation is `op`.

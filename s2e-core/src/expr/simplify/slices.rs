@@ -1,6 +1,6 @@
 //! Rules for taking terms apart and putting them together.
 
-use super::{arithmetic, choice, is_composite, is_natural};
+use super::{arithmetic, choice, folded, is_composite, is_natural};
 use crate::expr::intern::intern;
 use crate::expr::node::Kind;
 use crate::expr::{BinaryOp, Term, UnaryOp, mask};
@@ -30,7 +30,7 @@ pub(in crate::expr) fn extract(mut term: &Term, mut low: u32, width: u32) -> Ter
             }
             _ => {
                 return rewrite_extract(term, low, width)
-                    .unwrap_or_else(|| intern(Kind::Extract(low, term.clone()), width));
+                    .unwrap_or_else(|| folded(intern(Kind::Extract(low, term.clone()), width)));
             }
         };
     }
@@ -54,7 +54,8 @@ fn rewrite_extract(term: &Term, low: u32, width: u32) -> Option<Term> {
             Term::binary(*op, &part(a), &part(b))
         }
         _ if low > 0
-            && let Some(quotient) = arithmetic::quotient(term, low) =>
+            && let Some(quotient) =
+                arithmetic::quotient(term, low).or_else(|| arithmetic::long_quotient(term, low)) =>
         {
             quotient.extract(0, width)
         }
