@@ -17,7 +17,8 @@ const NETWORK: &str = "
 #[test]
 fn a_forking_server_is_explored_without_a_network() {
     let (shell, server) = (Shell::new(), s2e_examples::compile("server.c").unwrap());
-    shell.run("--sym-socket 0..4", &server).exits(0).says("out of peers").says("--sym-socket");
+    let ran = shell.run("--sym-socket 0..4", &server).exits(1).says("out of peers").says("--sym-socket");
+    ran.says("Crash on 1 path: child process 3 died of SIGFPE in serve").says(r#"socket1: "DIV0""#);
     assert!(shell.outcomes().iter().eq(["out of peers"]));
     let tests = shell.tests();
     let replies: BTreeSet<_> = tests.iter().map(|test| bytes(&test["sockets"][0]["output"])).collect();
@@ -27,6 +28,11 @@ fn a_forking_server_is_explored_without_a_network() {
     assert_eq!(bytes(&crashed["sockets"][0]["input"]), b"DIV0");
     shell.s2e(&format!("show s2e-last {}", crashed["id"])).exits(0).says(r#"socket1: "DIV0""#).says("SIGFPE in serve");
     shell.s2e("replay s2e-last").exits(0).says("no network");
+
+    let (crash, name) =
+        (&shell.summary()["crashes"][0], format!("s2e-last/crashes/{:06}", crashed["id"].as_u64().unwrap()));
+    assert_eq!([&crash["backtrace"][0]["function"], &crash["backtrace"][1]["function"]], ["serve", "main"]);
+    assert_eq!((&crash["in_child"], shell.read(&format!("{name}.socket1"))), (&true.into(), "DIV0".into()));
 }
 
 #[test]

@@ -7,6 +7,7 @@ pub(super) const PID: i32 = 2;
 pub(super) const PARENT_PID: i32 = 1;
 /// The version of Linux that the guest is told.
 pub(super) const RELEASE: &str = "6.12.0";
+pub(crate) const HOST_NAME: &str = "localhost";
 
 pub(super) const READ: u32 = 4;
 pub(super) const WRITE: u32 = 2;

@@ -9,6 +9,16 @@ use crate::ending::{Ending, Outcome, Signal, StopReason};
 use crate::path::Interrupt;
 use crate::value::Value;
 
+/// The crash of a process other than the first.
+pub struct ChildCrash {
+    /// The signal that killed it.
+    pub signal: Signal,
+    /// Which process it was, and where and why it died.
+    pub description: String,
+    /// The machine at that moment, with that process running.
+    pub machine: Machine,
+}
+
 impl Notice {
     /// The `CLD_…` number that says what happened.
     pub fn cause(&self) -> i32 {
@@ -85,7 +95,9 @@ impl Machine {
             return Err(Ending::new(Outcome::Signal(signal), detail).into());
         }
         if self.kernel.others.crash.is_none() && set_of(signal) & (SYNCHRONOUS | set_of(Signal::ABRT)) != 0 {
-            let crash = format!("process {id} died of {signal} in {}: {detail}", self.describe(self.registers.pc));
+            let description =
+                format!("process {id} died of {signal} in {}: {detail}", self.describe(self.registers.pc));
+            let crash = ChildCrash { signal, description, machine: self.clone() };
             self.kernel_mut().others_mut().crash = Some(crash.into());
         }
         self.end_process(libc::CLD_KILLED, u64::from(signal.0).into());

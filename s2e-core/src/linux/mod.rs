@@ -44,7 +44,9 @@ use std::rc::Rc;
 
 pub use elf::{Definition, DefinitionKind};
 pub use error::{LoadError, LoadProblem};
+pub(crate) use identity::HOST_NAME;
 use kernel::Kernel;
+pub use lifecycle::ChildCrash;
 pub use location::{Location, LocationError, Site};
 pub use module::{Module, Place, Segment};
 pub(crate) use network::MOST_PEERS;
@@ -111,7 +113,7 @@ impl Machine {
     }
 
     /// How the first process that crashed, other than the program's own, did so.
-    pub fn child_crash(&self) -> Option<&str> {
+    pub fn child_crash(&self) -> Option<&ChildCrash> {
         self.kernel.others.crash.as_deref()
     }
 

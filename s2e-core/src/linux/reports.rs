@@ -3,7 +3,9 @@
 use super::Machine;
 use super::failure::{Reply, unsupported};
 use super::fs::Report;
+use super::kernel::SECOND;
 use super::space::overlap;
+use super::syscall::UPTIME;
 use crate::memory::{Bytes, Region};
 
 /// The column in which `/proc/self/maps` has the names.
@@ -37,6 +39,10 @@ impl Machine {
                     four(process.identity.user),
                     four(process.identity.group),
                 )
+            }
+            Report::Uptime => {
+                let hundredths = UPTIME.saturating_add(self.kernel.elapsed) / (SECOND / 100);
+                format!("{}.{:02} 0.00\n", hundredths / 100, hundredths % 100)
             }
             Report::Memory => {
                 let line = |label| format!("{label:<16}{:>8} kB\n", process.identity.memory / 1024);

@@ -92,8 +92,8 @@ pub(super) struct Others {
     pub threads: VecDeque<(Rc<Thread>, Rc<Registers>)>,
     pub processes: BTreeMap<i32, (Rc<Process>, Memory)>,
     pub notices: Vec<Notice>,
-    /// The first crash of a process other than the first, in words.
-    pub crash: Option<Rc<str>>,
+    /// The first crash of a process other than the first.
+    pub crash: Option<Rc<super::ChildCrash>>,
 }
 
 impl Kernel {

@@ -23,6 +23,7 @@ use seccompiler::BpfProgram;
 
 use super::ReplayError;
 use super::view::{self, Action};
+use crate::linux::HOST_NAME;
 
 const LIMITS: [(Resource, u64); 3] = [
     // 1 is too small for a core file, and unlike 0 it also keeps the kernel from piping a core to a helper.
@@ -105,6 +106,8 @@ impl Sandbox {
         write_file(c"/proc/self/setgroups", b"deny")?;
         write_file(c"/proc/self/uid_map", self.uid_map.as_bytes())?;
         write_file(c"/proc/self/gid_map", self.gid_map.as_bytes())?;
+        // SAFETY: the kernel only reads the name, whose length it is told. It is that of the new namespace.
+        unsafe { libc::sethostname(HOST_NAME.as_ptr().cast(), HOST_NAME.len()) };
         if let Some(init) = fork()? {
             supervise(init, None);
         }
@@ -160,11 +163,16 @@ impl Report {
     }
 }
 
-/// Gives a command the process that the engine assumes, confined or not: no ASLR, default signals, the usual limits.
+/// Gives a command the process that the engine assumes, confined or not: one processor, no ASLR, default signals, the
+/// usual limits.
 pub(super) fn standardise(command: &mut Command) {
     let prepare = || {
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         process::umask(Mode::from(0o022));
+        // Where that is not allowed, only a program that counts the processors can tell.
+        let mut processors = thread::CpuSet::new();
+        processors.set(thread::sched_getcpu().min(thread::CpuSet::MAX_CPU - 1));
+        _ = thread::sched_setaffinity(None, &processors);
         for signal in 1..32 {
             // SAFETY: the default disposition runs no code of ours.
             unsafe { libc::signal(signal, libc::SIG_DFL) };

@@ -224,3 +224,12 @@ fn the_program_has_no_capabilities_few_devices_and_no_aslr() {
     );
     assert!(shell.output("grep stack /proc/self/maps").contains("-7ffffffff000 "));
 }
+
+#[test]
+fn the_program_sees_the_engines_machine_and_can_link_out_of_its_folder() {
+    let outer = tempdir().unwrap();
+    let mut shell = Shell { cwd: tempfile::tempdir_in(&outer).unwrap(), ..Shell::new() };
+    let seen = shell.try_run("uname -n; nproc; echo linked >a; ln a ../b; cat ../b").unwrap();
+    assert_eq!(String::from_utf8_lossy(&seen.stdout), "localhost\n1\nlinked\n");
+    assert!(!outer.path().join("b").exists());
+}

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::ffi::{CStr, CString, OsStr};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -116,12 +117,14 @@ pub(super) fn plan(cwd: &Path, files: &[PathBuf], sysroot: Option<&Path>) -> io:
     plan.mirror(Path::new("/"));
     plan.system_folders();
 
-    // Only root may write below the top of an overlay, past folders that others own. So these get their own.
+    // Nothing can be written below the top of an overlay, past folders that others own. So these get their own, though
+    // no link or `rename` can then leave them.
     let parents = files.iter().filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir()));
     let written: BTreeSet<_> = parents.map(Path::to_owned).chain(cwd.canonicalize()).collect();
     for folder in written {
-        let is_top = folder.parent().is_none_or(|parent| plan.crowded.contains(parent));
-        if !is_top && !plan.is_replaced(&folder) {
+        let is_below_top = |folder: &&Path| folder.parent().is_some_and(|parent| !plan.crowded.contains(parent));
+        let is_blocked = !folder.ancestors().take_while(is_below_top).all(is_own);
+        if is_blocked && !plan.is_replaced(&folder) {
             plan.overlay(&folder, &folder);
         }
     }
@@ -203,6 +206,11 @@ impl Plan<'_> {
         self.actions.extend([upper, work].map(c_path).map(Action::Folder));
         self.actions.push(Action::Overlay { source: c_path(source), at: staged(folder), options });
     }
+}
+
+fn is_own(path: &Path) -> bool {
+    let own = (process::geteuid().as_raw(), process::getegid().as_raw());
+    fs::metadata(path).is_ok_and(|status| (status.uid(), status.gid()) == own)
 }
 
 /// The folders that have a mount somewhere below them.

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::crashes::Signature;
+use super::crashes::{Signature, backtrace_of};
 use super::test::Pieces;
 use super::{Test, TestOutcome};
 use crate::ending::Outcome;
@@ -59,7 +59,7 @@ impl Findings {
         write_line(&test_of(path), outputs_of(path), &mut self.lines);
         let traits = Traits::of(path);
         if let Some(signature) = traits.crash.as_ref().filter(|it| !self.backtraces.contains_key(it)) {
-            self.backtraces.insert(signature.clone(), path.backtrace());
+            self.backtraces.insert(signature.clone(), backtrace_of(path));
         }
         let is_notable = traits.crash.is_some() || traits.reached_new_code || traits.is_found;
         let length = self.lines.len() - start;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::crashes::Crashes;
+use super::crashes::{Crashes, backtrace_of};
 use super::findings::{Entry, Findings, Traits, line_of, outputs_of, test_of};
 use super::test::Pieces;
 use super::writer::Writer;
@@ -81,7 +81,7 @@ impl Recorder {
 
     /// Writes the test of `path`.
     pub fn record(&mut self, path: &FinishedPath) -> Result<(), RunError> {
-        self.add(path.outcome(), test_of(path), outputs_of(path), Traits::of(path), || path.backtrace())
+        self.add(path.outcome(), test_of(path), outputs_of(path), Traits::of(path), || backtrace_of(path))
     }
 
     /// Writes tests that a worker has found, until there are `most` in all or one meets a goal. The rest stay.

@@ -110,7 +110,7 @@ impl Writer {
     pub(super) fn add_crash(&self, test: &Test, crash: &Crash) -> Result<(), RunError> {
         self.write_inputs(CRASHES, test)?;
         let frames = crash.backtrace.iter().enumerate().map(|(depth, place)| format!("#{depth} {}\n", Inert(place)));
-        let text = format!("{}\n{}", test.outcome, frames.collect::<String>());
+        let text = format!("{}\n{}", crash.headline(test), frames.collect::<String>());
         write(&test_file(&self.folder.join(CRASHES), test.id, "backtrace"), text.as_bytes())
     }
 

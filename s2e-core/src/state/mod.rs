@@ -63,6 +63,8 @@ pub(crate) struct Progress {
     pub searched_output: [usize; 2],
     /// It was the first to run some code, and no test has been given credit for that.
     pub reached_new_code: bool,
+    /// The fork that is making it is on a value that is new there.
+    pub is_new_case: bool,
     /// A return to [`State::last_return_address`] is its regular end.
     pub expects_return: bool,
     /// It has outlived a jump that the input can send almost anywhere, in a handler or in another process.
@@ -314,7 +316,7 @@ impl State {
         let exchanges = self.input.peers.iter().zip(self.machine.replies());
         let start_of = |reply: &Stream| reply.pieces(model).flat_map(Cow::into_owned).take(LONGEST_REPLY).collect();
         let sockets = exchanges.map(|(sent, reply)| (sent.eval(model), start_of(reply))).collect();
-        let child_crash = self.machine.child_crash().map(String::from);
+        let child_crash = self.machine.child_crash().map(|crash| crash.description.clone());
         TestCase { sockets, child_crash, variables, is_unreplayable, ..self.input.test_case(model) }
     }
 

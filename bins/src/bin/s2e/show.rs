@@ -60,9 +60,8 @@ fn full(out: &mut dyn Write, results: &Results, test: &Test) -> Result<()> {
     for (name, bytes) in [("stdin", &test.stdin), ("stdout", &test.stdout), ("stderr", &test.stderr)] {
         writeln!(out, "{name}: {}", Quoted(&bytes.0))?;
     }
-    if let TestOutcome::Signal { crash, .. } = test.outcome
-        && let Ok(backtrace) = results.backtrace(crash)
-    {
+    let crash = if let TestOutcome::Signal { crash, .. } = test.outcome { crash } else { test.id };
+    if let Ok(backtrace) = results.backtrace(crash) {
         writeln!(out, "backtrace, of test {crash}:")?;
         backtrace.lines().skip(1).try_for_each(|frame| writeln!(out, "  {}", Inert(frame)))?;
     }

@@ -80,7 +80,7 @@ impl Closing<'_> {
 
     fn crash(&self, out: &mut dyn Write, crash: &Crash) -> Result<()> {
         let Some(test) = self.run.highlight(crash.test) else { return Ok(()) };
-        writeln!(out, "\nCrash on {}: {}", counted(crash.count, "path"), test.outcome)?;
+        writeln!(out, "\nCrash on {}: {}", counted(crash.count, "path"), crash.headline(test))?;
         if crash.controls_pc {
             writeln!(out, "  The input controls where this jumps to.")?;
         }
@@ -89,7 +89,7 @@ impl Closing<'_> {
         }
         self.inputs(out, crash.test, MOST_CRASH_BYTES)?;
         let can_replay = self.config.alteration().is_none() && test.replayable && crash.signal.starts_with("SIG");
-        let command = if can_replay { "replay" } else { "show" };
+        let command = if can_replay && !crash.in_child { "replay" } else { "show" };
         writeln!(out, "  s2e {command} {} {}", self.folder(), crash.test)
     }
 

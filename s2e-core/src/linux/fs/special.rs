@@ -38,6 +38,7 @@ pub(in crate::linux) enum Report {
     Name,
     Status,
     Memory,
+    Uptime,
 }
 
 /// Makes the nodes of one file system, and numbers them.
@@ -134,6 +135,7 @@ fn proc() -> Handle {
         ("environ", make.report(Report::Environment)),
         ("exe", make.node(libc::S_IFLNK | 0o777, 0, Body::ProgramLink)),
         ("fd", make.node(libc::S_IFDIR | 0o555, 0, Body::Descriptors)),
+        ("loginuid", make.line("4294967295")),
         ("maps", make.report(Report::Maps)),
         ("mountinfo", make.line(MOUNTS)),
         ("mounts", make.line("/dev/root / ext4 rw 0 0\nproc /proc proc rw 0 0\nsysfs /sys sysfs rw 0 0")),
@@ -146,9 +148,11 @@ fn proc() -> Handle {
     let entries = [
         ("self", make.node(libc::S_IFLNK | 0o777, 0, Body::OwnProcessLink)),
         ("filesystems", make.line("nodev\tsysfs\nnodev\ttmpfs\nnodev\tproc\nnodev\tpipefs\n\text4")),
+        ("loadavg", make.line("0.00 0.00 0.00 1/2 2")),
         ("meminfo", make.report(Report::Memory)),
         ("mounts", make.link("self/mounts")),
         ("sys", make.partial([("crypto", crypto), ("kernel", kernel), ("vm", memory)])),
+        ("uptime", make.report(Report::Uptime)),
     ];
     let mut folder: Folder = entries.into_iter().map(|(name, node)| (name.into(), node)).collect();
     folder.is_partial = true;

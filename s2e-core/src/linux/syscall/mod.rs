@@ -32,6 +32,7 @@ mod waiting;
 use arguments::{at, here};
 use libc::{AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW};
 pub(crate) use names::name_of;
+pub(super) use time::UPTIME;
 use transfer::{Buffers, Offset};
 
 use super::Machine;

@@ -7,7 +7,7 @@ use super::time::UPTIME;
 use super::{Call, fields, sized};
 use crate::expr::mask;
 use crate::linux::failure::*;
-use crate::linux::identity::RELEASE;
+use crate::linux::identity::{HOST_NAME, RELEASE};
 use crate::linux::kernel::{SECOND, UNLIMITED};
 use crate::linux::space::{Layout, USER_END_64, page_down};
 use crate::memory::{Backing, Bytes, PAGE_SIZE};
@@ -74,7 +74,7 @@ impl Call<'_, '_> {
     }
 
     pub(super) fn uname(&mut self) -> Reply {
-        let names = ["Linux", "localhost", RELEASE, "#1 SMP", "x86_64", "(none)"];
+        let names = ["Linux", HOST_NAME, RELEASE, "#1 SMP", "x86_64", "(none)"];
         self.give(0, &names.map(|name| format!("{name:\0<65}")).concat().into_bytes().into())
     }
 

@@ -9,7 +9,7 @@ use crate::linux::tasks::Wait;
 /// How much later each look at a clock is than the one before, so that a loop that watches the time ends.
 const TICK: u64 = 50_000;
 /// How long the machine has been up when the program starts.
-pub(super) const UPTIME: u64 = 1000 * SECOND;
+pub(in crate::linux) const UPTIME: u64 = 1000 * SECOND;
 /// The `long`s of a `struct rusage`.
 pub(super) const USAGE_FIELDS: usize = 18;
 
