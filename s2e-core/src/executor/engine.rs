@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
+use super::cases::Cases;
 use super::dispatch::Dispatcher;
 use super::finished::FinishedPath;
 use super::goals::Goals;
@@ -22,11 +23,13 @@ use crate::linux::file_bytes;
 use crate::path::{Fork, Interrupt, OtherSide};
 use crate::plugin::{self, Events, Json};
 use crate::state::State;
+use crate::x86::reg;
 
 /// How long a state runs before the others get a turn, in compiled instructions. It is a few milliseconds.
 const TIME_SLICE: i64 = 1 << 23;
 /// What running the hooks of an address costs, in the same unit.
 const HOOK_COST: i64 = 1000;
+const FORK_COST: u64 = 500;
 /// An atomic state lets the others run after this many forks and time slices, so that it cannot starve them.
 const MOST_ATOMIC_ROUNDS: usize = 1024;
 /// The events that a state does not run into by itself.
@@ -57,6 +60,7 @@ pub struct Engine {
     pub(super) numbering: Option<Box<dyn FnMut(u64) -> u64>>,
     pub(super) next_id: u64,
     last_id: Option<u64>,
+    cases: Cases,
     paths: u64,
     pub(super) forks: u64,
     pub(super) merges: u64,
@@ -70,6 +74,17 @@ pub struct Engine {
 impl System for Engine {
     type State = Box<State>;
     type Leaf = FinishedPath;
+
+    /// The stack pointer tells the callers of a function apart, at no cost.
+    #[inline]
+    fn site(&self, state: &Box<State>) -> u64 {
+        state.pc().wrapping_add(state.machine.registers.word(reg::RSP).wrapping_mul(0x9e37_79b9))
+    }
+
+    #[inline]
+    fn work(&self) -> u64 {
+        self.runner.work + self.runner.solver.work() + self.forks * FORK_COST
+    }
 
     fn step(&mut self, mut state: Box<State>, children: &mut Children) {
         self.plugins.services.waiting = self.plugins.services.waiting.saturating_sub(1);
@@ -131,6 +146,7 @@ impl Engine {
             numbering: None,
             next_id: 0,
             last_id: None,
+            cases: Cases::default(),
             paths: 0,
             forks: 0,
             merges: 0,
@@ -274,7 +290,7 @@ impl Engine {
 
     #[inline]
     pub(super) fn run(&mut self, state: &mut State) -> Result<Stop, Interrupt> {
-        let mut slice = TIME_SLICE;
+        let (mut slice, most_work) = (TIME_SLICE, self.runner.solver.work() + TIME_SLICE as u64);
         loop {
             self.goals.search_output(state, &mut self.runner.solver)?;
             if state.progress.instructions >= state.machine.attention_due() {
@@ -305,7 +321,7 @@ impl Engine {
                 }
                 stop => return Ok(stop),
             }
-            if std::mem::take(&mut self.plugins.services.wants_pause) {
+            if std::mem::take(&mut self.plugins.services.wants_pause) || self.runner.solver.work() > most_work {
                 slice = 0;
             }
         }
@@ -332,6 +348,7 @@ impl Engine {
         if is_allowed && self.plugins.wants(Events::FORKS) {
             self.announce_fork(&mut state, &plugin::Fork { address, condition: Some(fork.question()), side, other });
         }
+        state.progress.is_new_case = is_new && self.cases.is_new(&state);
         let mut sibling = (other.is_some() || state.path.routes_part()).then(|| state.sibling(seeds));
         state.path.split(sibling.as_mut().map(|sibling| &mut sibling.path), fork, address);
         if !is_new {
@@ -391,7 +408,8 @@ impl Engine {
     pub(super) fn open(&mut self, mut state: Box<State>, jump: Option<u64>, children: &mut Children) {
         if state.input.may_be_real(state.path.constraints()) {
             state.machine.registers.pc = jump.unwrap_or(state.pc());
-            let mut weight: u32 = self.runner.processor.is_covered(state.pc()).into();
+            let is_new_case = std::mem::take(&mut state.progress.is_new_case);
+            let mut weight: u32 = (!is_new_case && self.runner.processor.is_covered(state.pc())).into();
             if self.compass.has_goals() {
                 state.progress.distance = self.compass.distance(&state.machine, state.progress.distance);
             }

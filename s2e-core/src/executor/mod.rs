@@ -1,5 +1,6 @@
 //! Explores the paths of a program: forks, hooks, plugins, goals and limits.
 
+mod cases;
 mod dispatch;
 mod engine;
 mod finished;

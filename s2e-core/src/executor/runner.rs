@@ -40,6 +40,8 @@ pub(crate) enum Stop {
 pub(crate) struct Runner {
     pub processor: Processor,
     pub solver: Solver,
+    /// What running code has cost so far without the solver, in compiled instructions.
+    pub work: u64,
     pub halts_at_syscalls: bool,
     pub halts_at_guest_instructions: bool,
     /// For the instructions that plugins watch one by one.
@@ -91,12 +93,13 @@ impl Runner {
             slice: *slice,
             reported: progress.hooked_at,
         };
-        let is_secret = &state.machine.secrets();
+        let (is_secret, solved) = (&state.machine.secrets(), self.solver.work());
         let (registers, memory) = (&mut state.machine.registers, &mut state.machine.memory);
         let mut cpu = Cpu { registers, memory, decider: Decider::new(&mut state.path, &mut self.solver), is_secret };
         let covered = self.processor.covered_blocks();
         let processor = if steps { self.stepper.get_or_insert_with(Processor::stepping) } else { &mut self.processor };
         let halt = processor.run(&mut cpu, &mut budget, cancel);
+        self.work += slice.abs_diff(budget.slice).saturating_sub(self.solver.work() - solved);
         (progress.instructions, *slice) = (budget.retired, budget.slice);
         progress.reached_new_code |= self.processor.covered_blocks() > covered;
 
@@ -138,6 +141,7 @@ impl Runner {
     #[inline]
     pub fn syscall(&mut self, state: &mut State, address: u64, slice: &mut i64) -> Stop {
         *slice -= SYSCALL_COST;
+        self.work += SYSCALL_COST as u64;
         let Err(interrupt) = state.machine.syscall(&mut Decider::new(&mut state.path, &mut self.solver)) else {
             return Stop::Called;
         };

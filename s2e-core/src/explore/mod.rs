@@ -61,6 +61,18 @@ pub trait System {
         _ = state;
         None
     }
+
+    /// A number that is the same for waiting states at the same place in the code.
+    fn site(&self, state: &Self::State) -> u64 {
+        _ = state;
+        0
+    }
+
+    /// How much work all steps so far have taken, in roughly nanoseconds. Count it and do not time it, so that runs
+    /// repeat.
+    fn work(&self) -> u64 {
+        0
+    }
 }
 
 /// One result of a step.
@@ -96,6 +108,8 @@ pub struct Node {
 /// costs far more than a typical step.
 const STEPS_YIELDED_PER_SLICE: u32 = 8;
 const MOST_STEPS_YIELDED: u32 = 4096;
+/// The others also get this many times the work of each slice that a paused state has had.
+const WORK_YIELDED: u64 = 3;
 
 struct Entry<S> {
     node: Node,
@@ -112,6 +126,8 @@ pub struct Explorer<Sys: System> {
     open: Slab<Entry<Sys::State>>,
     paused: VecDeque<Entry<Sys::State>>,
     steps_yielded: u32,
+    /// No paused state runs before the system has done this much work, unless no other waits.
+    paused_until: u64,
     leaves: VecDeque<(Node, Sys::Leaf)>,
     next_id: u64,
     tree: Option<Vec<Node>>,
@@ -132,6 +148,7 @@ impl<Sys: System> Explorer<Sys> {
             open: Slab::new(),
             paused: VecDeque::new(),
             steps_yielded: 0,
+            paused_until: 0,
             leaves: VecDeque::new(),
             next_id: 0,
             tree: None,
@@ -189,7 +206,14 @@ impl<Sys: System> Explorer<Sys> {
         let Some(Entry { node, state, slices }) = self.select() else { return false };
         if slices > 0 || accepts(&mut self.filters_before, &node, &state) {
             let mut children = std::mem::take(&mut self.children);
+            let before = self.system.work();
             self.system.step(state, &mut children);
+            let cost = self.system.work() - before;
+            if slices == 0 {
+                self.searcher.spend(cost);
+            } else {
+                self.paused_until = self.system.work() + WORK_YIELDED * cost;
+            }
             for child in children.drain(..) {
                 self.adopt(node, slices, child);
             }
@@ -268,11 +292,11 @@ impl<Sys: System> Explorer<Sys> {
     fn select(&mut self) -> Option<Entry<Sys::State>> {
         if let Some(first) = self.paused.front() {
             let due = first.slices.saturating_mul(STEPS_YIELDED_PER_SLICE).min(MOST_STEPS_YIELDED);
-            if self.open.is_empty() || self.steps_yielded >= due {
+            if self.open.is_empty() || self.steps_yielded >= due && self.system.work() >= self.paused_until {
                 self.steps_yielded = 0;
                 return self.paused.pop_front();
             }
-            self.steps_yielded += 1;
+            self.steps_yielded = self.steps_yielded.saturating_add(1);
         }
         let ticket = self.searcher.select();
         assert_eq!(ticket.is_none(), self.open.is_empty(), "a searcher must select each state exactly once");
@@ -317,7 +341,12 @@ impl<Sys: System> Explorer<Sys> {
 
     fn waiting_under(&self, key: usize) -> Waiting {
         let Entry { node, state, .. } = &self.open[key];
-        Waiting { ticket: Ticket(key), node: *node, distance: self.system.distance(state) }
+        Waiting {
+            ticket: Ticket(key),
+            node: *node,
+            site: self.system.site(state),
+            distance: self.system.distance(state),
+        }
     }
 }
 

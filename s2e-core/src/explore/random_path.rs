@@ -90,8 +90,12 @@ mod tests {
 
     #[test]
     fn the_tree_follows_the_waiting_states() {
-        let state =
-            Waiting { ticket: Ticket(0), node: Node { id: 0, parent: None, height: 0, weight: 1 }, distance: None };
+        let state = Waiting {
+            ticket: Ticket(0),
+            node: Node { id: 0, parent: None, height: 0, weight: 1 },
+            site: 0,
+            distance: None,
+        };
         let mut random = fastrand::Rng::with_seed(1);
         let mut searcher = RandomPath::new();
         let mut waiting = 3;

@@ -23,6 +23,8 @@ pub struct Waiting {
     pub node: Node,
     /// How far it is from what the search looks for, if the system knows.
     pub distance: Option<u32>,
+    /// Where it is in the system's code. See [`System::site`](super::System::site).
+    pub site: u64,
 }
 
 /// Decides in which order states run.
@@ -34,6 +36,11 @@ pub trait Searcher {
     /// The call that follows a selection brings the open children of the selected state, which may be none. Any other
     /// call brings states whose parent the searcher does not know.
     fn add(&mut self, states: &[Waiting]);
+
+    /// The step of the selected state took this much [work](super::System::work). Its children come next.
+    fn spend(&mut self, cost: u64) {
+        _ = cost;
+    }
 
     /// Picks a waiting state and forgets it. The explorer panics if this is `None` while a state waits.
     fn select(&mut self) -> Option<Ticket>;
@@ -49,7 +56,7 @@ pub enum Strategy {
     Bfs,
     /// A random walk down from the root, which favours states with few forks behind them.
     RandomPath,
-    /// States that lead to new code first, and otherwise depth first, with regular jumps to the oldest state. An
+    /// States that lead to new code first, and otherwise those at the places that have had the least time. An
     /// executor goes outward from its seeds if it has some, and gives every second turn to the state nearest its goal.
     #[default]
     Coverage,
@@ -65,7 +72,7 @@ impl Strategy {
             Self::Dfs => Box::new(Queue { tickets: VecDeque::new(), take: VecDeque::pop_back }),
             Self::Bfs => Box::new(Queue { tickets: VecDeque::new(), take: VecDeque::pop_front }),
             Self::RandomPath => Box::new(RandomPath::new()),
-            Self::Coverage => Box::new(Coverage::new()),
+            Self::Coverage => Box::new(Coverage::default()),
         }
     }
 }

@@ -50,6 +50,12 @@ impl Steered {
 }
 
 impl Searcher for Steered {
+    fn spend(&mut self, cost: u64) {
+        if self.is_other_running {
+            self.other.spend(cost);
+        }
+    }
+
     fn add(&mut self, states: &[Waiting]) {
         self.renamed.clear();
         for state in states {

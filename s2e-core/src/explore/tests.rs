@@ -178,3 +178,72 @@ fn strategies_have_one_name_everywhere() {
     }
     assert!("best".parse::<Strategy>().is_err());
 }
+
+/// A system whose states are their own sites, and whose function gives the cost of each step.
+struct Priced<F>(F, u64);
+
+impl<F: FnMut(u64, &mut Vec<Child<u64, u64>>) -> u64> System for Priced<F> {
+    type State = u64;
+    type Leaf = u64;
+
+    fn step(&mut self, state: u64, children: &mut Vec<Child<u64, u64>>) {
+        self.1 += self.0(state, children);
+    }
+
+    fn site(&self, state: &u64) -> u64 {
+        *state
+    }
+
+    fn work(&self) -> u64 {
+        self.1
+    }
+}
+
+fn priced<F: FnMut(u64, &mut Vec<Child<u64, u64>>) -> u64>(step: F) -> Explorer<Priced<F>> {
+    let mut explorer = Explorer::new(Priced(step, 0));
+    explorer.add_root(1);
+    explorer
+}
+
+#[test]
+fn costly_states_get_no_more_than_their_share_of_the_work() {
+    const COSTLY: u64 = 10_000_000;
+    for pauses in [false, true] {
+        let mut costly_work = 0;
+        let mut explorer = priced(|n, children| {
+            match n {
+                1 => children.extend([open(2), open(3)]),
+                3 if pauses => children.push(Child::Paused(3)),
+                _ => children.extend([open(n), open(n)]),
+            }
+            costly_work += if n == 3 { COSTLY } else { 0 };
+            if n == 3 { COSTLY } else { COSTLY / 100 }
+        });
+        leaves_within(&mut explorer, 20_000);
+        let share = explorer.into_system().1;
+        assert!((15..60).contains(&(100 * costly_work / share)), "{costly_work} of {share}");
+    }
+}
+
+#[test]
+fn coverage_gets_to_the_end_of_a_long_path_among_endless_ones() {
+    let mut explorer = priced(|n, children| {
+        match n {
+            0 => children.extend([open(0), open(0)]),
+            1..500 => children.extend([open(0), open(n + 1)]),
+            _ => children.push(Child::Leaf(n)),
+        }
+        1000
+    });
+    assert_eq!(leaves_within(&mut explorer, 2000), [500]);
+}
+
+#[test]
+fn a_cheap_loop_with_costly_exits_leaves_few_states_waiting() {
+    let explorer = priced(|n, children| {
+        children.extend(if n == 1 { vec![open(2), open(1)] } else { vec![Child::Leaf(n)] });
+        if n == 1 { 1000 } else { 1_000_000 }
+    });
+    let most = most_waiting(explorer, 300_000);
+    assert!(most < 25_000, "{most}");
+}

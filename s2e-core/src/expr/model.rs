@@ -57,7 +57,7 @@ impl Model {
 
     #[inline]
     fn eval_small(&self, term: &Term) -> Option<u64> {
-        term.is_small().then(|| term.eval_tree(&|byte| Some(self.byte(byte))))?
+        term.is_small().then(|| term.eval_tree(&|byte| Some(self.byte(byte)), &|_| None))?
     }
 
     pub(crate) fn eval_flat(&self, flat: &Flat) -> Vec<u64> {
@@ -68,10 +68,19 @@ impl Model {
 
 impl Term {
     /// Evaluates a small term by recursion. Gives nothing if a part is wide, or if `byte` gives nothing for any byte of it.
-    pub(crate) fn eval_tree(&self, byte: &impl Fn(ByteId) -> Option<u8>) -> Option<u64> {
+    /// `truth` may know a condition whose bytes are not known.
+    pub(crate) fn eval_tree(
+        &self,
+        byte: &impl Fn(ByteId) -> Option<u8>,
+        truth: &impl Fn(&Self) -> Option<bool>,
+    ) -> Option<u64> {
         let width = self.width();
         if width > 64 {
             return None;
+        } else if width == 1
+            && let Some(holds) = truth(self)
+        {
+            return Some(holds.into());
         }
         Some(match self.kind() {
             Kind::Constant(value) => *value,
@@ -79,14 +88,14 @@ impl Term {
                 let part = |position| Some(u64::from(byte(ByteId::new(*id, position))?) << (8 * position));
                 (0..width.div_ceil(8)).map(part).sum::<Option<u64>>()? & mask(width)
             }
-            Kind::Unary(op, a) => op.apply(width, a.eval_tree(byte)?),
-            Kind::Binary(op, a, b) => op.apply(a.width(), a.eval_tree(byte)?, b.eval_tree(byte)?),
-            Kind::Ite(operands) => operands[2 - operands[0].eval_tree(byte)? as usize].eval_tree(byte)?,
-            Kind::Extract(low, a) => a.eval_tree(byte)? >> low & mask(width),
-            Kind::Concat(high, low) => high.eval_tree(byte)? << low.width() | low.eval_tree(byte)?,
-            Kind::ZeroExtend(a) => a.eval_tree(byte)?,
-            Kind::SignExtend(a) => signed(a.eval_tree(byte)?, a.width()) as u64 & mask(width),
-            Kind::Lookup(table, index) => look_up(&table.values, index.eval_tree(byte)?),
+            Kind::Unary(op, a) => op.apply(width, a.eval_tree(byte, truth)?),
+            Kind::Binary(op, a, b) => op.apply(a.width(), a.eval_tree(byte, truth)?, b.eval_tree(byte, truth)?),
+            Kind::Ite(operands) => operands[2 - operands[0].eval_tree(byte, truth)? as usize].eval_tree(byte, truth)?,
+            Kind::Extract(low, a) => a.eval_tree(byte, truth)? >> low & mask(width),
+            Kind::Concat(high, low) => high.eval_tree(byte, truth)? << low.width() | low.eval_tree(byte, truth)?,
+            Kind::ZeroExtend(a) => a.eval_tree(byte, truth)?,
+            Kind::SignExtend(a) => signed(a.eval_tree(byte, truth)?, a.width()) as u64 & mask(width),
+            Kind::Lookup(table, index) => look_up(&table.values, index.eval_tree(byte, truth)?),
         })
     }
 }

@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Cpu, Event, Exception};
-use crate::expr::Term;
+use super::{Cpu, Event, Exception, lengths};
+use crate::expr::node::Kind;
+use crate::expr::{BinaryOp, Term, mask};
 use crate::memory::{Access, Bytes, FaultCause, Memory, PAGE_SIZE, Region};
 use crate::path::Interrupt;
 use crate::registers::Slot;
@@ -22,6 +23,9 @@ const MOST_LOADED_TERMS: usize = 1024;
 const MOST_STORED: u64 = 4096;
 /// Up to this many places, a load takes cheap bounds and does not ask the solver for tight ones.
 const FEW_LOADED: u64 = 1024;
+/// The work for each place of a load and of a store.
+const LOAD_COST: u64 = 30;
+const STORE_COST: u64 = 500;
 
 /// Evenly spaced addresses among which are all the values of a symbolic one.
 #[derive(Clone, Copy)]
@@ -107,6 +111,7 @@ pub(super) fn load(
     }
 
     let window = locate(cpu, address, size, on_stack, Access::Read)?;
+    cpu.decider.spend(window.count() * LOAD_COST);
     if window.count() > 1
         && let Some(table) = Table::read(cpu.memory, window, size)
     {
@@ -156,6 +161,23 @@ pub(crate) fn is_pointer(memory: &Memory, choices: impl IntoIterator<Item = u64>
     others.peek().is_some() && others.all(|choice| memory.region_at(choice).is_some())
 }
 
+/// `value`, with a path for each if it is one of two pointers. A cursor that is stored as `p + matched` would otherwise
+/// stay symbolic, and grow with each match.
+#[inline]
+pub(super) fn settle_pointer(cpu: &mut Cpu, value: Value) -> Result<Value, Interrupt> {
+    let Value::Symbolic(term) = &value else { return Ok(value) };
+    let has_two_values = match term.kind() {
+        Kind::Ite(operands) => operands[1..].iter().all(Term::is_closed),
+        Kind::Binary(BinaryOp::Add, step, base) if base.is_closed() => {
+            let (zeros, ones) = step.known_bits();
+            (!(zeros | ones) & mask(step.width())).is_power_of_two()
+        }
+        _ => false,
+    };
+    let is_choice = has_two_values && term.width() >= 32 && is_pointer(cpu.memory, <[u64; 2]>::from(term.range()));
+    Ok(if is_choice { cpu.decider.pin_term(term)?.into() } else { value })
+}
+
 pub(super) fn store(cpu: &mut Cpu, address: &Term, size: usize, on_stack: bool, value: Value) -> Result<(), Event> {
     let window = locate(cpu, address, size, on_stack, Access::Write)?;
     let failed = |fault| Exception::of_access(fault, on_stack);
@@ -163,6 +185,7 @@ pub(super) fn store(cpu: &mut Cpu, address: &Term, size: usize, on_stack: bool, 
         let place = if window.count() == 1 { window.first } else { cpu.decider.pin_term(address)? };
         return Ok(cpu.memory.store(place, size, value).map_err(failed)?);
     }
+    cpu.decider.spend(window.count() * STORE_COST);
     let (index, width) = (window.index(address), size as u32 * 8);
     let value = value.to_term(width);
     let mut bytes = Bytes::default();
@@ -192,6 +215,7 @@ fn covers_secret(cpu: &Cpu, window: Window, size: usize) -> bool {
 
 /// Forks until all the values of `address` allow the access and fit in one term, and returns them.
 fn locate(cpu: &mut Cpu, address: &Term, size: usize, on_stack: bool, access: Access) -> Result<Window, Event> {
+    lengths::note_access(&mut cpu.decider, address)?;
     let exactly = |place| Window { first: place, last: place, shift: 0 };
     let (few, most) = if access == Access::Read { (FEW_LOADED, MOST_LOADED) } else { (1, MOST_STORED) };
     let rough = Window::new(address, cpu.decider.constraints().bounds(address));

@@ -6,6 +6,7 @@
 mod address;
 mod exception;
 mod jump;
+mod lengths;
 mod rehearse;
 mod terms;
 
@@ -184,7 +185,8 @@ impl Interpreter {
             },
             Op::Store(address, value) => {
                 let size = value.width() as usize / 8;
-                let value = if MIXED { self.value(value) } else { self.word(value).into() };
+                let value =
+                    if MIXED { address::settle_pointer(cpu, self.value(value))? } else { self.word(value).into() };
                 if MIXED && let Some(target) = self.symbolic_address(address) {
                     return Ok(address::store(cpu, &target, size, address.on_stack, value)?);
                 }

@@ -104,6 +104,10 @@ pub struct Path {
     log: Log,
     /// The term whose values are being counted off, and how many have their own path already.
     counting: Option<(Term, u32)>,
+    /// The length of the log when the last of them was counted.
+    counted_at: usize,
+    /// How often it has accessed memory at an address that has a symbolic length in it.
+    accesses_by_length: u32,
     /// While the log is shorter than this, answers come from here.
     script: Option<Rc<Script>>,
     /// The variables below this have been made before, perhaps by a hook that was then undone.
@@ -130,6 +134,12 @@ impl Path {
     /// A number that grows with each answer.
     pub(crate) fn answers(&self) -> usize {
         self.log.len()
+    }
+
+    /// If the last answer was a fork on a value of a term: the term, and how many of its values now have a path.
+    #[inline]
+    pub(crate) fn counted_now(&self) -> Option<(&Term, u32)> {
+        self.counting.as_ref().filter(|_| self.counted_at == self.log.len()).map(|(term, count)| (term, *count))
     }
 
     /// The answers that led here.
@@ -213,6 +223,23 @@ impl<'a> Decider<'a> {
         Decider { path: self.path, solver: self.solver }
     }
 
+    /// The [work](Solver::work) of the solver so far.
+    #[inline]
+    pub(crate) fn work(&self) -> u64 {
+        self.solver.work()
+    }
+
+    /// Counts an access at an address that has a symbolic length in it, and says how many the path has made.
+    pub(crate) fn count_access_by_length(&mut self) -> u32 {
+        self.path.accesses_by_length = self.path.accesses_by_length.saturating_add(1);
+        self.path.accesses_by_length
+    }
+
+    /// Counts work on terms as the solver's.
+    pub(crate) fn spend(&mut self, work: u64) {
+        self.solver.spend(work);
+    }
+
     /// The path's constraints.
     pub fn constraints(&self) -> &Constraints {
         &self.path.constraints
@@ -271,7 +298,7 @@ impl<'a> Decider<'a> {
         let mut answer = self.branch(&term.equals(value));
         if let Err(Interrupt::Fork(fork)) = &mut answer {
             let count = self.values_counted(term) + 1;
-            self.path.counting = Some((term.clone(), count));
+            (self.path.counting, self.path.counted_at) = (Some((term.clone(), count)), self.path.log.len());
             if let OtherSide::Possible(model) = &fork.other
                 && count >= MOST_VALUES
             {

@@ -81,7 +81,7 @@ impl Processor {
             self.code.forget();
             self.hot.forget();
         }
-        let mut may_compile = true;
+        let (mut may_compile, mut solved) = (true, cpu.decider.work());
         loop {
             if budget.slice <= 0 || budget.retired >= budget.most_retired || cancel.load(Ordering::Relaxed) {
                 return Halt::Budget;
@@ -110,7 +110,8 @@ impl Processor {
             may_compile = true;
             if ran.touched_terms {
                 self.concrete_streak = 0;
-                budget.slice -= (retired * SYMBOLIC_COST) as i64;
+                let before = std::mem::replace(&mut solved, cpu.decider.work());
+                budget.slice -= (retired * SYMBOLIC_COST + solved - before) as i64;
             } else {
                 self.concrete_streak += retired;
                 budget.slice -= (retired * INTERPRETED_COST) as i64;

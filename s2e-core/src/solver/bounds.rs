@@ -58,9 +58,8 @@ impl Constraints {
     fn decide_within(&self, condition: &Term, budget: &mut u32) -> Option<bool> {
         *budget = budget.checked_sub(1)?;
         let settled = |never: bool, always: bool| (never || always).then_some(always);
-        if let Some((byte, set)) = clause::on_one_byte(condition) {
-            let allowed = self.allowed(byte);
-            return settled((allowed & set).is_empty(), allowed & set == allowed);
+        if clause::on_one_byte(condition).is_some() {
+            return self.truth_by_byte(condition);
         }
         match condition.kind() {
             Kind::Unary(UnaryOp::Not, inner) => self.decide_within(inner, budget).map(|holds| !holds),

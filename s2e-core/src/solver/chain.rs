@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::clause::{self, Clause};
-use super::effort::{Effort, QUICK};
+use super::effort::{self, Effort, QUERY_COST, QUICK, STEP_COST};
 use super::problem::{Problem, Verdict, related_groups};
 use super::stages::{cases, enumerate, front, linear, narrow, order, reduce, search, unbatched};
 use super::{Answer, Constraints, Solver, Statistics};
@@ -41,6 +41,7 @@ impl Solver {
         }
         let (stage, answer) = self.check_clauses(constraints, condition);
         *stage(&mut self.statistics) += 1;
+        self.work += QUERY_COST;
         answer
     }
 
@@ -88,6 +89,7 @@ impl Solver {
             return (|count| &mut count.choices, answer);
         }
         let problem = Problem::new(&wanted, &subjects, &model);
+        self.work += problem.flat.steps.len() as u64 * STEP_COST;
         // One evaluation costs far less than narrowing does.
         if !subjects.iter().all(Term::is_small) && problem.is_batchable() && problem.is_solved_by(&problem.start) {
             return (|count| &mut count.model, Answer::Sat(model));
@@ -143,6 +145,8 @@ impl Solver {
     fn solve_with_effort(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
         let go_on = || (!give_up()).then_some(());
         go_on()?;
+        // The stages do not say what they have used of their allowance, and are taken to use half.
+        self.work += Effort::up_to(0).work(problem) / 8 + self.cases_effort.work(problem) / 4;
         if let Some(verdict) = front::solve(problem, |rest| Effort::up_to(0).work(rest) / 2) {
             return Some((|count| &mut count.cases, verdict));
         }
@@ -157,7 +161,9 @@ impl Solver {
             return Some((|count| &mut count.enumeration, verdict));
         }
         go_on()?;
-        let by_search = search::solve(problem, self.search_effort.work(problem));
+        let allowance = self.search_effort.work(problem);
+        let by_search = search::solve(problem, allowance);
+        self.work += if by_search.is_some() { allowance / 8 } else { allowance };
         self.search_effort.adapt(by_search.is_some());
         match by_search {
             Some(verdict) => Some((|count| &mut count.search, verdict)),
@@ -167,7 +173,8 @@ impl Solver {
 
     fn ask_boolector(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
         let started = Instant::now();
-        let verdict = self.backend.solve(problem, give_up);
+        let (verdict, polls) = self.backend.solve(problem, give_up);
+        self.work += effort::in_boolector(problem, polls);
         self.statistics.boolector_time += started.elapsed();
         Some((|count| &mut count.boolector, verdict?))
     }

@@ -127,7 +127,8 @@ impl Constraints {
         conditions
     }
 
-    /// The value of a small term whose bytes are each fixed by the conditions on that byte alone.
+    /// The value of a small term, if the conditions on single bytes fix each byte that it reads and each choice that it
+    /// makes. The length of a string is thus known once its end is.
     ///
     /// This is cheap enough to call on every value. It may miss a term that has only one value, but whether it does
     /// depends on nothing but the conditions.
@@ -137,9 +138,17 @@ impl Constraints {
             return term.as_constant();
         }
         match term.only_byte() {
-            Some(byte) => self.fixed(byte).and_then(|value| term.eval_tree(&|_| Some(value))),
-            None => term.eval_tree(&|byte| self.fixed(byte)),
+            Some(byte) => self.fixed(byte).and_then(|value| term.eval_tree(&|_| Some(value), &|_| None)),
+            None => term.eval_tree(&|byte| self.fixed(byte), &|condition| self.truth_by_byte(condition)),
         }
+    }
+
+    /// The truth of a condition on one byte, if it is the same for all the values that the byte may take.
+    pub(super) fn truth_by_byte(&self, condition: &Term) -> Option<bool> {
+        let (byte, set) = clause::on_one_byte(condition)?;
+        let allowed = self.allowed(byte);
+        let always = allowed & set == allowed;
+        (always || (allowed & set).is_empty()).then_some(always)
     }
 
     /// For a condition on one byte, a set that is right about the values that the byte may still take.

@@ -13,6 +13,21 @@ const MOST: u64 = 60_000_000;
 const BOOLECTOR_START: u64 = 400_000;
 const BOOLECTOR_PER_GATE: u64 = 1_000;
 
+/// What a query costs that needs more than a byte set, and each of its steps if it needs more than the model.
+pub(super) const QUERY_COST: u64 = 2_000;
+pub(super) const STEP_COST: u64 = 600;
+/// What Boolector does between two looks at whether to go on.
+const BOOLECTOR_PER_POLL: u64 = 150_000;
+
+/// What a query has cost in Boolector, which looked `polls` times at whether to go on.
+pub(super) fn in_boolector(problem: &Problem, polls: u64) -> u64 {
+    easy_in_boolector(problem) + polls * BOOLECTOR_PER_POLL
+}
+
+fn easy_in_boolector(problem: &Problem) -> u64 {
+    BOOLECTOR_PER_GATE.saturating_mul(sat::gates(&problem.flat)).min(8 * MOST) + BOOLECTOR_START
+}
+
 /// A stage's work as a power of two times what Boolector would take. A program's queries resemble each other, so it
 /// follows how the stage did on the earlier ones.
 #[derive(Clone, Copy)]
@@ -30,8 +45,7 @@ impl Effort {
     }
 
     pub fn work(self, problem: &Problem) -> u64 {
-        let boolector = BOOLECTOR_PER_GATE.saturating_mul(sat::gates(&problem.flat)).min(8 * MOST) + BOOLECTOR_START;
-        (boolector << (self.exponent - Self::LOWEST) >> -Self::LOWEST).min(MOST)
+        (easy_in_boolector(problem) << (self.exponent - Self::LOWEST) >> -Self::LOWEST).min(MOST)
     }
 
     pub fn adapt(&mut self, was_worthwhile: bool) {

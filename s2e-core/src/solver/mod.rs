@@ -99,6 +99,7 @@ pub struct Solver {
     timeout: Duration,
     cancel: Arc<AtomicBool>,
     statistics: Statistics,
+    work: u64,
     cache: stages::cache::Cache,
     choices: stages::choices::Choices,
     search_effort: Effort,
@@ -119,6 +120,7 @@ impl Solver {
             timeout: Duration::from_secs(10),
             cancel: Arc::default(),
             statistics: Statistics::default(),
+            work: 0,
             cache: Default::default(),
             choices: Default::default(),
             // Where a search has to be long, Boolector takes far more than its gates suggest.
@@ -136,6 +138,16 @@ impl Solver {
     /// While `flag` is set, from any thread, queries that are not quick give up, including one that is running.
     pub fn set_cancel(&mut self, flag: Arc<AtomicBool>) {
         self.cancel = flag;
+    }
+
+    /// An estimate of the time that all queries so far took, in nanoseconds. It is counted, so it is the same in each run.
+    #[inline]
+    pub(crate) fn work(&self) -> u64 {
+        self.work
+    }
+
+    pub(crate) fn spend(&mut self, work: u64) {
+        self.work += work;
     }
 
     /// What the solver has done so far.

@@ -67,15 +67,17 @@ impl Solver {
         assert!(term.width() <= 64, "the values of a term of {} bits do not fit a u64", term.width());
         let mut best = constraints.model().eval(term);
         let rising = bound > best;
-        // The bound is often exact, so it is tried first.
-        let mut probe = bound;
+        // The bound is often exact, so it is tried first. Where it is not, it is often far off, so the search then goes
+        // out from the best value in growing strides before it halves the gap.
+        let (mut probe, mut stride) = (bound, 1u64);
         while best != bound {
             let beyond = if rising { term.uge(probe) } else { term.ule(probe) };
             match self.find(constraints, &constraints.unfold(&beyond))? {
                 Some(model) => best = model.eval(term),
                 None => bound = if rising { probe - 1 } else { probe + 1 },
             }
-            probe = if rising { bound - (bound - best) / 2 } else { bound + (best - bound) / 2 };
+            let step = stride.min(bound.abs_diff(best).div_ceil(2));
+            (probe, stride) = (if rising { best + step } else { best - step }, stride.saturating_mul(256));
         }
         Ok(best)
     }

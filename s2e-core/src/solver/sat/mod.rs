@@ -11,13 +11,13 @@ mod lower;
 mod stoppable;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
 use boolector::option::{BtorOption, ModelGen};
 pub(super) use lower::gates;
-use stoppable::with_stoppable;
+use stoppable::{Leash, with_stoppable};
 
 use super::problem::{Problem, Verdict};
 
@@ -34,17 +34,22 @@ pub(super) struct Backend(Option<Worker>);
 struct Worker {
     problems: Sender<Problem>,
     verdicts: Receiver<Option<Verdict>>,
-    /// Tells the thread to stop.
-    abandoned: Arc<AtomicBool>,
+    leash: Arc<Leash>,
 }
 
 impl Backend {
     /// Gives nothing if `give_up` says so first, or if the problem is too large to bit-blast.
-    pub fn solve(&mut self, problem: &Problem, give_up: impl Fn() -> bool) -> Option<Verdict> {
-        if give_up() || gates(&problem.flat) > MAX_GATES {
-            return None;
-        }
-        let worker = self.0.take().or_else(Worker::start)?;
+    /// The number counts its [polls](Leash::polls).
+    pub fn solve(&mut self, problem: &Problem, give_up: impl Fn() -> bool) -> (Option<Verdict>, u64) {
+        let is_worth_trying = !give_up() && gates(&problem.flat) <= MAX_GATES;
+        let Some(worker) = is_worth_trying.then(|| self.0.take().or_else(Worker::start)).flatten() else {
+            return (None, 0);
+        };
+        let leash = worker.leash.clone();
+        (self.wait_for(worker, problem, give_up), leash.polls.swap(0, Ordering::Relaxed))
+    }
+
+    fn wait_for(&mut self, worker: Worker, problem: &Problem, give_up: impl Fn() -> bool) -> Option<Verdict> {
         worker.problems.send(problem.clone()).ok()?;
         loop {
             match worker.verdicts.recv_timeout(POLL) {
@@ -63,25 +68,25 @@ impl Worker {
     fn start() -> Option<Self> {
         let (problems, inbox) = channel();
         let (outbox, verdicts) = channel();
-        let abandoned = Arc::<AtomicBool>::default();
-        let theirs = abandoned.clone();
+        let leash = Arc::<Leash>::default();
+        let theirs = leash.clone();
         let serve = move || inbox.iter().for_each(|problem| serve(&problem, &theirs, &outbox));
         std::thread::Builder::new().name("boolector".into()).stack_size(STACK_BYTES).spawn(serve).ok()?;
-        Some(Self { problems, verdicts, abandoned })
+        Some(Self { problems, verdicts, leash })
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.abandoned.store(true, Ordering::Relaxed);
+        self.leash.is_stopped.store(true, Ordering::Relaxed);
     }
 }
 
-fn serve(problem: &Problem, abandoned: &AtomicBool, outbox: &Sender<Option<Verdict>>) {
+fn serve(problem: &Problem, leash: &Leash, outbox: &Sender<Option<Verdict>>) {
     // Instances are not reused: one that has seen unrelated queries gets many times slower.
-    with_stoppable(abandoned, |btor| {
+    with_stoppable(leash, |btor| {
         btor.set_opt(BtorOption::ModelGen(ModelGen::Asserted));
-        _ = outbox.send(lower::solve(btor, problem, abandoned));
+        _ = outbox.send(lower::solve(btor, problem, &leash.is_stopped));
     });
 }
 

@@ -6,16 +6,24 @@
 
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use boolector::Btor;
 
-/// Runs `work` on a new instance, whose queries give up once `stop` is set.
-pub(super) fn with_stoppable(stop: &AtomicBool, work: impl FnOnce(&Btor)) {
+/// What an instance shares with the thread that waits for it.
+#[derive(Default)]
+pub(super) struct Leash {
+    pub is_stopped: AtomicBool,
+    /// How often the instance has looked at that. It measures the search without a clock.
+    pub polls: AtomicU64,
+}
+
+/// Runs `work` on a new instance, whose queries give up once `stop` says so.
+pub(super) fn with_stoppable(stop: &Leash, work: impl FnOnce(&Btor)) {
     let btor = Btor::new();
     let raw = raw_instance(&btor).expect("the pinned binding prints the address of its instance");
     // SAFETY: `raw` is the live instance of `btor`, which no other thread knows, and `stop` outlives it.
-    unsafe { boolector_sys::boolector_set_term(raw, Some(is_set), ptr::from_ref(stop).cast_mut().cast()) };
+    unsafe { boolector_sys::boolector_set_term(raw, Some(is_stopped), ptr::from_ref(stop).cast_mut().cast()) };
     work(&btor);
 }
 
@@ -27,8 +35,10 @@ fn raw_instance(btor: &Btor) -> Option<*mut boolector_sys::Btor> {
 }
 
 /// # Safety
-/// `flag` must point to a live `AtomicBool`.
-unsafe extern "C" fn is_set(flag: *mut c_void) -> i32 {
+/// `leash` must point to a live [`Leash`].
+unsafe extern "C" fn is_stopped(leash: *mut c_void) -> i32 {
     // SAFETY: the caller's promise.
-    unsafe { &*flag.cast::<AtomicBool>() }.load(Ordering::Relaxed).into()
+    let leash = unsafe { &*leash.cast::<Leash>() };
+    leash.polls.fetch_add(1, Ordering::Relaxed);
+    leash.is_stopped.load(Ordering::Relaxed).into()
 }

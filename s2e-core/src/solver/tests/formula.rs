@@ -274,5 +274,5 @@ impl Formulas {
 fn is_satisfiable(flat: Flat) -> bool {
     let (goals, bytes) = (vec![Ranges::only(1); flat.roots.len()], flat.bytes.len());
     let problem = Problem { flat, goals, domains: vec![ByteSet::ALL; bytes], start: vec![0; bytes] };
-    Backend::default().solve(&problem, || false).expect("Boolector decides") != Verdict::Unsat
+    Backend::default().solve(&problem, || false).0.expect("Boolector decides") != Verdict::Unsat
 }

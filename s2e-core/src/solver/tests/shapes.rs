@@ -52,6 +52,32 @@ fn division_by_reciprocal_is_division() {
 }
 
 #[test]
+fn division_by_a_reciprocal_of_one_more_bit_is_division() {
+    let finish = |x: &Term, high: Term, shift: u64| (((x - &high) >> 1) + high) >> shift;
+    let by = |x: &Term, factor: u64| ((x.zero_extend(64) * factor) >> 32).extract(0, 32);
+    let hash = (byte(0).zero_extend(32) << 4) + byte(1).zero_extend(32) + byte(2).zero_extend(32) + 1632;
+    for x in [word(0), hash] {
+        for (divisor, factor, shift) in [(39, 0xa41a_41a5, 5), (31, 0x0842_1085, 4), (14, 0x2492_4925, 3)] {
+            assert_eq!(&x - finish(&x, by(&x, factor), shift) * divisor, x.urem(divisor));
+        }
+    }
+    let (x, long) = (word(0), Term::variable(0, 64));
+    assert_eq!(finish(&x, by(&x, 0x2492_4925), 2), x.udiv(7));
+    assert_ne!(finish(&x, by(&x, 0x2492_4927), 2), x.udiv(7));
+    let high = Term::binary(BinaryOp::UMulHigh, &long, &Term::constant(0x2492_4924_9249_2493, 64));
+    assert_eq!(finish(&long, high, 2), long.udiv(7));
+}
+
+#[test]
+fn a_narrow_part_of_wide_arithmetic_on_constants_is_a_constant() {
+    let wide = Term::constant(u64::MAX, 128);
+    let square = &wide * &wide;
+    assert_eq!(square.extract(64, 64).as_constant(), Some(u64::MAX - 1));
+    assert_eq!(wide.ult(&square).as_constant(), Some(1));
+    assert_eq!((Term::constant(9, 64) - square.extract(0, 64)).as_constant(), Some(8));
+}
+
+#[test]
 fn vector_string_code_becomes_conditions_on_single_bytes() {
     let lane = |holds: Term| Term::ite(&holds, &Term::constant(0xff, 8), &Term::constant(0, 8));
     let minimum = |a: Term, b: Term| Term::ite(&a.ult(&b), &a, &b);
@@ -125,4 +151,13 @@ fn models_keep_other_bytes_and_prefer_letters() {
     assert_eq!(constraints.known(&byte(0)), None);
     constraints.add(&byte(0).equals(u64::from(b'a')));
     assert_eq!(constraints.known(&(byte(0) + 1)), Some(b'b'.into()));
+}
+
+#[test]
+fn a_value_far_from_its_bounds_takes_few_queries() {
+    let (mut solver, mut constraints, x) = (Solver::new(), Constraints::new(), word(0));
+    assert_eq!(solver.assume(&mut constraints, &(&x * 0x1234_5679).equals(0x1234_5679 * 3)), Ok(true));
+    let before = solver.statistics().queries();
+    assert_eq!(solver.max(&constraints, &x), Ok(3));
+    assert!(solver.statistics().queries() - before <= 2);
 }
