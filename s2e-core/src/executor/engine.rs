@@ -348,7 +348,7 @@ impl Engine {
         if is_allowed && self.plugins.wants(Events::FORKS) {
             self.announce_fork(&mut state, &plugin::Fork { address, condition: Some(fork.question()), side, other });
         }
-        state.progress.is_new_case = is_new && self.cases.is_new(&state);
+        state.progress.is_new_case = is_new && taken.is_none() && self.cases.is_new(&state, &fork);
         let mut sibling = (other.is_some() || state.path.routes_part()).then(|| state.sibling(seeds));
         state.path.split(sibling.as_mut().map(|sibling| &mut sibling.path), fork, address);
         if !is_new {

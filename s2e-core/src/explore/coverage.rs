@@ -24,9 +24,14 @@ const DIVE_COST: u64 = 2_000_000;
 const DESCENT_STEPS: u32 = 64;
 const DESCENT_COST: u64 = 8_000_000;
 const MOST_DOUBLINGS: u32 = 7;
+/// One part in this many of the work goes to the oldest states. They are the other sides of early decisions, which
+/// have few sites but change the most.
+const SHARE_OF_OLDEST: u64 = 3;
 /// With more states waiting, the search trades breadth for memory: each further one makes all dives this much longer.
 const MANY_STATES: usize = 2048;
 const COST_PER_STATE: u64 = 1000;
+/// Each further one also adds this to what a dive that is cut short pays for each state that it leaves.
+const RENT_PER_STATE: u64 = 100;
 
 #[derive(Clone, Copy)]
 struct Candidate {
@@ -37,7 +42,9 @@ struct Candidate {
 #[derive(Default)]
 struct Site {
     charged: u64,
-    waiting: VecDeque<Ticket>,
+    /// Each with its number among all arrivals.
+    waiting: VecDeque<(u64, Ticket)>,
+    is_queued: bool,
 }
 
 /// The states that have been set aside.
@@ -46,6 +53,9 @@ struct Sites {
     sites: FxHashMap<u32, Site>,
     /// Each site that has states, with what it owed at some earlier time.
     queue: BinaryHeap<Reverse<(u64, u32)>>,
+    /// The site of each arrival from the oldest on. Some have left since.
+    arrivals: VecDeque<u32>,
+    first_arrival: u64,
     waiting: usize,
 }
 
@@ -57,11 +67,23 @@ impl Sites {
 
     fn push(&mut self, state: Candidate) {
         let site = self.sites.entry(state.site).or_default();
-        if site.waiting.is_empty() {
+        if !std::mem::replace(&mut site.is_queued, true) {
             self.queue.push(Reverse((site.charged, state.site)));
         }
-        site.waiting.push_back(state.ticket);
+        site.waiting.push_back((self.first_arrival + self.arrivals.len() as u64, state.ticket));
+        self.arrivals.push_back(state.site);
         self.waiting += 1;
+    }
+
+    fn pop_oldest(&mut self) -> Option<Candidate> {
+        loop {
+            let (site, arrival) = (self.arrivals.pop_front()?, self.first_arrival);
+            self.first_arrival += 1;
+            if let Some((_, ticket)) = self.sites.get_mut(&site)?.waiting.pop_front_if(|first| first.0 == arrival) {
+                self.waiting -= 1;
+                return Some(Candidate { ticket, site });
+            }
+        }
     }
 
     /// The oldest state of the site that owes least.
@@ -70,10 +92,11 @@ impl Sites {
             let Reverse((charged, number)) = self.queue.pop()?;
             let site = self.sites.get_mut(&number)?;
             let ticket = if charged == site.charged { site.waiting.pop_front() } else { None };
-            if !site.waiting.is_empty() {
+            site.is_queued = !site.waiting.is_empty();
+            if site.is_queued {
                 self.queue.push(Reverse((site.charged, number)));
             }
-            if let Some(ticket) = ticket {
+            if let Some((_, ticket)) = ticket {
                 self.waiting -= 1;
                 return Some(Candidate { ticket, site: number });
             }
@@ -104,6 +127,9 @@ pub(super) struct Coverage {
     running: Option<u64>,
     dives: u64,
     total_cost: u64,
+    /// The dive began at the oldest state of all.
+    is_oldest: bool,
+    cost_of_oldest: u64,
 }
 
 impl Coverage {
@@ -126,12 +152,15 @@ impl Coverage {
             self.extra_steps = LONGEST_DIVE.min(steps + steps / 16) - SHORTEST_DIVE;
         }
         // Otherwise a cheap loop would make states far faster than the paths that leave it can be finished.
-        if self.crowding() > 0 && !self.dive.is_backtracking {
-            let mean_dive = self.total_cost / self.dives.max(1);
-            self.set_aside.charge(self.dive.origin, mean_dive * self.stack.len() as u64);
+        if !self.dive.is_backtracking {
+            self.set_aside.charge(self.dive.origin, self.crowding() * RENT_PER_STATE * self.stack.len() as u64);
         }
         self.stack.drain(..).for_each(|state| self.set_aside.push(state));
-        let first = self.promising.pop_front().or_else(|| self.set_aside.pop())?;
+        self.is_oldest = self.promising.is_empty() && self.cost_of_oldest * SHARE_OF_OLDEST < self.total_cost;
+        let first = match self.is_oldest {
+            true => self.set_aside.pop_oldest(),
+            false => self.promising.pop_front().or_else(|| self.set_aside.pop()),
+        }?;
         (self.dive, self.dives) = (Dive { origin: first.site, ..Dive::default() }, self.dives + 1);
         Some(first)
     }
@@ -151,7 +180,8 @@ impl Searcher for Coverage {
             self.set_aside.charge(self.dive.origin, cost.max(1));
             self.dive.is_backtracking |= states.is_empty();
             self.dive.cost += cost;
-            self.total_cost += cost;
+            self.total_cost += cost.max(1);
+            self.cost_of_oldest += if self.is_oldest { cost.max(1) } else { 0 };
         }
         for (_, state) in states.iter().enumerate().filter(|&(position, _)| Some(position) != heir) {
             match (state.node.weight, cost) {

@@ -219,7 +219,7 @@ fn costly_states_get_no_more_than_their_share_of_the_work() {
             costly_work += if n == 3 { COSTLY } else { 0 };
             if n == 3 { COSTLY } else { COSTLY / 100 }
         });
-        leaves_within(&mut explorer, 20_000);
+        leaves_within(&mut explorer, 2000);
         let share = explorer.into_system().1;
         assert!((15..60).contains(&(100 * costly_work / share)), "{costly_work} of {share}");
     }

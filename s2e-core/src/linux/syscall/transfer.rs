@@ -395,8 +395,8 @@ impl Call<'_, '_> {
             (_, Body::File(_)) if self.branch(&offset.uge(size))? => return Err(ENXIO),
             (libc::SEEK_DATA, Body::File(_)) => offset,
             (_, Body::File(_)) => Value::from(size).to_term(64),
-            (_, Body::Report(_)) => return Err(EINVAL),
-            _ => return Err(unsupported("the end of a folder")),
+            // For a folder, that is the answer of tmpfs and of a merged overlay.
+            _ => return Err(EINVAL),
         });
         require(!self.reaches(&position, LARGEST_OFFSET + 1)?, EINVAL)?;
         self.kernel_mut().open_files.get_mut(number).position = position.clone();
