@@ -111,3 +111,25 @@ fn the_machine_has_an_uptime_a_load_and_no_login() {
     let output = String::from_utf8(bytes(&shell.test("0")["stdout"])).unwrap();
     assert_eq!(Vec::from_iter(output.lines().map(|line| line.split(' ').count())), [2, 5, 1], "{output}");
 }
+
+#[test]
+fn every_option_comes_early_though_a_loop_follows_each() {
+    let text = r#"int main(int argc, char **argv) {
+        unsigned char in[40]; volatile int count = 0;
+        int option = getopt(argc, argv, ":ABCDEFGHIJKLMNOPQRSTUVWXYZ");
+        read(0, in, 40);
+        for (int i = 0; i < 40; i++) if (in[i] == 'x') count++;
+        return option;
+    }"#;
+    let (shell, program) = (Shell::new(), program_with("cc -O0 -w", text));
+    shell.run("-j 1 --sym-stdin 40 --sym-arg-pattern=-? --max-paths 50", &program).exits(0);
+    let outcomes = shell.outcomes();
+    assert!((b'A'..=b'Z').all(|option| outcomes.contains(&option.to_string())), "{outcomes:?}");
+}
+
+#[test]
+fn tac_seeks_to_the_end_of_a_folder() {
+    let shell = Shell::new();
+    shell.run_with("--sym-stdin 0", "tac", &["."]).exits(0);
+    assert!(shell.outcomes().iter().eq(["1"]), "{:?}", shell.outcomes());
+}
