@@ -93,6 +93,7 @@ mod error;
 mod executor;
 pub mod explore;
 pub mod expr;
+mod history;
 mod interpret;
 mod ir;
 mod jit;

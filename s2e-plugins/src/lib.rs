@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Each plugin also works alone, with [`Executor::plugin`](s2e_core::Executor::plugin). All are written on the public
-//! interface of `s2e-core`. The [`trace`] module reads traces back.
+//! interface of `s2e-core`. The [`trace`] module reads traces back, and [`report`] makes a page of a run's results.
 
 mod assemble;
 mod coverage;
@@ -22,6 +22,7 @@ mod guest;
 mod heap;
 mod names;
 mod output;
+pub mod report;
 mod sources;
 mod stats;
 pub mod trace;

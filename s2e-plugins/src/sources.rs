@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use addr2line::Loader;
-use object::{Object, ObjectSymbol, SymbolKind};
+use addr2line::gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
+use object::{Object, ObjectSection, ObjectSegment, ObjectSymbol, SectionKind, SymbolKind};
 
 pub struct Function {
     pub name: String,
@@ -17,6 +18,8 @@ pub struct Sources {
     debug: Loader,
     /// In the order of their addresses.
     functions: Vec<Function>,
+    code: Vec<Range<u64>>,
+    frames: Vec<Range<u64>>,
 }
 
 impl Sources {
@@ -34,7 +37,22 @@ impl Sources {
         // Of several names for one function, the shortest is usually the one that programs use.
         functions.sort_by_key(|function| (function.range.start, function.name.len()));
         functions.dedup_by_key(|function| function.range.start);
-        Some(Self { debug: Loader::new(path).ok()?, functions })
+        Some(Self {
+            debug: Loader::new(path).ok()?,
+            functions,
+            code: code_of(&file),
+            frames: frames_of(&file).unwrap_or_default(),
+        })
+    }
+
+    /// Where it has code.
+    pub fn code(&self) -> &[Range<u64>] {
+        &self.code
+    }
+
+    /// The functions that have call frame information, which a stripped file keeps.
+    pub fn frames(&self) -> &[Range<u64>] {
+        &self.frames
     }
 
     pub fn functions(&self) -> &[Function] {
@@ -66,4 +84,33 @@ impl Sources {
             Some((start..start.saturating_add(size), location.file?, location.line?))
         })
     }
+}
+
+/// Its sections of code, or else its executable segments, which can also hold data.
+fn code_of(file: &object::File) -> Vec<Range<u64>> {
+    let sections = file.sections().filter(|section| section.kind() == SectionKind::Text);
+    let mut code = Vec::from_iter(sections.map(|section| (section.address(), section.size())));
+    if code.is_empty() {
+        code.extend(file.segments().filter(|it| it.permissions().executable()).map(|it| (it.address(), it.size())));
+    }
+    code.into_iter().map(|(start, size)| start..start.saturating_add(size)).collect()
+}
+
+fn frames_of(file: &object::File) -> Option<Vec<Range<u64>>> {
+    let section = file.section_by_name(".eh_frame")?;
+    let (mut table, bases) =
+        (EhFrame::new(section.data().ok()?, LittleEndian), BaseAddresses::default().set_eh_frame(section.address()));
+    table.set_address_size(if file.is_64() { 8 } else { 4 });
+    let stubs = file.sections().filter(|section| section.name().is_ok_and(|name| name.starts_with(".plt")));
+    let stubs = Vec::from_iter(stubs.map(|section| section.address()));
+    let (mut entries, mut frames) = (table.entries(&bases), Vec::new());
+    while let Ok(Some(entry)) = entries.next() {
+        if let CieOrFde::Fde(partial) = entry
+            && let Ok(frame) = partial.parse(EhFrame::cie_from_offset)
+            && !stubs.contains(&frame.initial_address())
+        {
+            frames.push(frame.initial_address()..frame.end_address());
+        }
+    }
+    Some(frames)
 }

@@ -11,7 +11,7 @@ fn each_run_gets_a_new_folder_and_the_link() {
     for folder in ["s2e-out-0", "s2e-out-1"] {
         shell.run("", "true").exits(0).says(&format!("s2e replay {folder}"));
         assert_eq!(fs::read_link(shell.path("s2e-last")).unwrap().as_os_str(), folder);
-        assert_eq!(shell.list(folder), ["corpus", "crashes", "run.json", "summary.json", "tests.jsonl"]);
+        assert_eq!(shell.list(folder), ["corpus", "crashes", "history.bin", "run.json", "summary.json", "tests.jsonl"]);
     }
     let summary = shell.summary();
     assert_eq!((&summary["paths"], &summary["complete"]), (&1.into(), &true.into()));

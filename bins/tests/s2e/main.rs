@@ -20,6 +20,7 @@ mod models;
 mod plugins;
 mod real_programs;
 mod replay;
+mod report;
 mod resume;
 mod seeds;
 mod sew;

@@ -128,7 +128,7 @@ fn a_short_run_starts_no_workers() {
     let shell = Shell::new();
     shell.run("-j 8", &reading("if (in[0]) return 1;")).exits(0);
     assert_eq!(shell.summary()["workers"]["started"], 0);
-    assert_eq!(shell.list("s2e-last"), ["corpus", "crashes", "run.json", "summary.json", "tests.jsonl"]);
+    assert_eq!(shell.list("s2e-last"), ["corpus", "crashes", "history.bin", "run.json", "summary.json", "tests.jsonl"]);
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::account::{Shortfall, Statistics};
 use crate::ending::{Ending, Outcome, StopReason};
 use crate::error::Error;
 use crate::explore::{Child, Outward, Searcher, Steered, Strategy, System};
+use crate::history::Event;
 use crate::linux::file_bytes;
 use crate::path::{Fork, Interrupt, OtherSide};
 use crate::plugin::{self, Events, Json};
@@ -264,6 +265,7 @@ impl Engine {
         let before = state.progress.instructions;
         let stop = self.run(&mut state).unwrap_or_else(Stop::Interrupt);
         self.instructions += state.progress.instructions - before;
+        self.runner.note_solving(&state, state.pc());
         // It may be the very path that used up the time or the memory, so its input is worth having. Whatever else it
         // came to may rest on a cancelled query.
         if let Some(reason) = self.alarm.reason() {
@@ -309,9 +311,10 @@ impl Engine {
                 Stop::Called => {}
                 Stop::Watched => {
                     slice -= if self.runner.processor.is_watched(state.pc()) { HOOK_COST } else { 0 };
-                    if !self.hooks.run(state, &mut self.runner, &mut self.plugins)?
-                        && self.plugins.wants(Events::CODE | Events::TRANSLATIONS)
-                    {
+                    let hooked = state.pc();
+                    let has_moved = self.hooks.run(state, &mut self.runner, &mut self.plugins)?;
+                    self.runner.note_solving(state, hooked);
+                    if !has_moved && self.plugins.wants(Events::CODE | Events::TRANSLATIONS) {
                         self.enter_block(state);
                     }
                 }
@@ -361,6 +364,7 @@ impl Engine {
         }
         if let Some((mut sibling, id)) = sibling.zip(other) {
             self.forks += 1;
+            self.runner.note_fork(&state, address, id);
             (sibling.progress.id, sibling.progress.reached_new_code) = (id, false);
             sibling.progress.is_seeded = is_seeded;
             match abandoned {
@@ -420,6 +424,8 @@ impl Engine {
             }
             self.plugins.services.waiting += 1;
             children.push(Child::Open { state, weight });
+        } else {
+            self.runner.note(Event::Impossible(state.id()));
         }
     }
 
@@ -430,9 +436,11 @@ impl Engine {
         controls_pc: bool,
         children: &mut Children,
     ) {
-        match state.input.make_real(state.path.constraints_mut(), &mut self.runner.solver) {
+        let is_real = state.input.make_real(state.path.constraints_mut(), &mut self.runner.solver);
+        self.runner.note_solving(&state, state.pc());
+        match is_real {
             Ok(true) => {}
-            Ok(false) => return,
+            Ok(false) => return self.runner.note(Event::Impossible(state.id())),
             Err(_) => ending = Ending::stopped(StopReason::SolverTimeout, "while choosing the arguments' lengths"),
         }
         match (ending.outcome, self.alarm.reason()) {
@@ -468,7 +476,10 @@ impl Engine {
             self.plugins.services.shortfalls.note(reason, Some(&path.state), path.detail());
         }
         match verdict {
-            Some(StopReason::Avoided) => return None,
+            Some(StopReason::Avoided) => {
+                self.runner.note(Event::Avoided(path.state.id()));
+                return None;
+            }
             Some(reason) => {
                 path.is_found = true;
                 self.alarm.raise(reason);

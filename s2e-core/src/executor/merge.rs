@@ -289,6 +289,7 @@ impl Engine {
             if is_new && number > 0 {
                 self.forks += 1;
                 state.progress.id = self.new_id(first.id());
+                self.runner.note_fork(&first, address, state.id());
                 if self.plugins.wants(Events::FORKS) {
                     let (condition, other) = (Some(state.path.region_condition()), Some(state.id()));
                     self.announce_fork(&mut first, &plugin::Fork { address, condition, side: false, other });

@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use crate::ending::{Outcome, Signal};
+use crate::history::{self, Scribe};
 use crate::interpret::{Cpu, Event, Planned};
 use crate::path::{Decider, Fork, Interrupt};
 use crate::processor::{Budget, Halt, Processor};
@@ -42,6 +43,8 @@ pub(crate) struct Runner {
     pub solver: Solver,
     /// What running code has cost so far without the solver, in compiled instructions.
     pub work: u64,
+    /// Only an engine whose chapters somebody takes has one.
+    pub scribe: Option<Box<Scribe>>,
     pub halts_at_syscalls: bool,
     pub halts_at_guest_instructions: bool,
     /// For the instructions that plugins watch one by one.
@@ -56,6 +59,27 @@ impl Runner {
             return Ok(());
         }
         state.machine.attend(state.progress.instructions, &mut Decider::new(&mut state.path, &mut self.solver))
+    }
+
+    /// Puts the solver's latest work down to the instruction at `address`.
+    #[inline]
+    pub fn note_solving(&mut self, state: &State, address: u64) {
+        if let Some(timed) = self.solver.take_timed()
+            && let Some(scribe) = &mut self.scribe
+        {
+            scribe.solved(&state.machine, address, timed);
+        }
+    }
+
+    #[inline]
+    pub fn note_fork(&mut self, parent: &State, address: u64, child: u64) {
+        if let Some(scribe) = &mut self.scribe {
+            scribe.fork(&parent.machine, address, parent.id(), child);
+        }
+    }
+
+    pub fn note(&mut self, event: history::Event) {
+        self.scribe.iter_mut().for_each(|scribe| scribe.event(event));
     }
 
     /// Runs `state` until something happens, taking the cost from `slice`.
@@ -86,6 +110,7 @@ impl Runner {
         slice: &mut i64,
         cancel: &AtomicBool,
     ) -> Stop {
+        self.note_solving(state, state.pc());
         let progress = &mut state.progress;
         let mut budget = Budget {
             retired: progress.instructions,
@@ -99,6 +124,10 @@ impl Runner {
         let covered = self.processor.covered_blocks();
         let processor = if steps { self.stepper.get_or_insert_with(Processor::stepping) } else { &mut self.processor };
         let halt = processor.run(&mut cpu, &mut budget, cancel);
+        if !processor.notes.is_empty() {
+            self.scribe.iter_mut().for_each(|scribe| scribe.take_notes(&state.machine, &processor.notes));
+            processor.notes.clear();
+        }
         self.work += slice.abs_diff(budget.slice).saturating_sub(self.solver.work() - solved);
         (progress.instructions, *slice) = (budget.retired, budget.slice);
         progress.reached_new_code |= self.processor.covered_blocks() > covered;

@@ -4,6 +4,7 @@ use super::Executor;
 use super::engine::Engine;
 use crate::account::Shortfall;
 use crate::ending::StopReason;
+use crate::history::{Chapter, Scribe};
 use crate::path::Label;
 use crate::processor::Processor;
 use crate::state::State;
@@ -58,6 +59,16 @@ impl Engine {
 
     pub(crate) fn processor(&mut self) -> &mut Processor {
         &mut self.runner.processor
+    }
+
+    /// Starts to take notes, which pile up unless [`Self::take_chapter`] is called now and then.
+    pub(crate) fn keep_history(&mut self) {
+        self.runner.scribe = Some(Box::new(Scribe::new()));
+    }
+
+    /// The notes since the last call.
+    pub(crate) fn take_chapter(&mut self) -> Chapter {
+        self.runner.scribe.as_mut().map(|scribe| scribe.take_chapter()).unwrap_or_default()
     }
 
     /// The shortfalls since the last call.

@@ -54,7 +54,7 @@ pub use program::Program;
 pub(crate) use program::check_library;
 pub use stream::{Chunk, Stream};
 pub(crate) use syscall::{argument_registers, name_of as syscall_name};
-pub(crate) use sysroot::SYSTEM_FOLDERS;
+pub(crate) use sysroot::{SYSTEM_FOLDERS, host_path};
 
 use crate::memory::{Bytes, Memory};
 use crate::registers::{Bitness, Registers, Slot};

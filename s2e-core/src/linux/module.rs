@@ -43,6 +43,11 @@ impl Module {
         &self.path
     }
 
+    /// The content of its file.
+    pub(crate) fn file(&self) -> &[u8] {
+        (*self.image.file).as_ref()
+    }
+
     /// The mode that its code is for.
     pub fn bitness(&self) -> Bitness {
         self.image.bitness

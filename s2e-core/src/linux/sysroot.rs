@@ -16,7 +16,7 @@ pub(super) fn is_replaced(path: &Path) -> bool {
 }
 
 /// Where the host has the file that a guest finds at `path`. Links are followed as the guest follows them.
-pub(super) fn host_path(sysroot: Option<&Path>, path: &Path) -> io::Result<PathBuf> {
+pub(crate) fn host_path(sysroot: Option<&Path>, path: &Path) -> io::Result<PathBuf> {
     let Some(sysroot) = sysroot else { return Ok(path.into()) };
     let found = Kernel::new(Default::default(), Some(sysroot)).find(&std::path::absolute(path)?)?.existing()?.path();
     let found = Path::new(OsStr::from_bytes(found.as_concrete().unwrap_or_default()));

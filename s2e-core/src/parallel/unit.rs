@@ -36,7 +36,7 @@ impl Unit {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Batch {
     lengths: Vec<u32>,
-    #[serde(with = "wire::bytes")]
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
 }
 

@@ -31,7 +31,14 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
-    bincode::serde::borrow_decode_from_slice(bytes, config()).map(|(value, _)| value).map_err(io::Error::other)
+    decode_next(&mut { bytes })
+}
+
+/// Takes a value off the front of `bytes`.
+pub(crate) fn decode_next<T: DeserializeOwned>(bytes: &mut &[u8]) -> io::Result<T> {
+    let (value, length) = bincode::serde::borrow_decode_from_slice(bytes, config()).map_err(io::Error::other)?;
+    *bytes = &bytes[length..];
+    Ok(value)
 }
 
 /// Returns a function that sends a value to `stream`.
@@ -95,19 +102,6 @@ pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
         return Err(io::Error::new(ErrorKind::Unsupported, cause));
     }
     decode(encoded)
-}
-
-/// For `#[serde(with)]` on many bytes, which would otherwise be written and read one by one.
-pub(crate) mod bytes {
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: &[u8], to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_bytes(bytes)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<u8>, D::Error> {
-        <&[u8]>::deserialize(from).map(<[u8]>::to_vec)
-    }
 }
 
 /// For `#[serde(with)]` on a field whose form describes itself, such as one with defaults, which bincode cannot carry.

@@ -17,6 +17,7 @@ use crate::ending::{Outcome, StopReason};
 use crate::error::Error;
 use crate::executor::{Alarm, Engine, Executor, FinishedPath};
 use crate::explore::{Child, Explorer, Strategy, System};
+use crate::history::Chapter;
 use crate::linux::reads::{self, Sight};
 use crate::path::{Bookmark, Decisions, Label};
 use crate::plugin::Json;
@@ -49,6 +50,7 @@ pub(crate) struct Account {
     pub shortfalls: Vec<Shortfall>,
     /// Above the id of every state that it has made.
     pub next_id: u64,
+    pub chapter: Chapter,
 }
 
 /// What a worker has learnt that matters to other workers, since it last told.
@@ -171,7 +173,8 @@ pub(crate) struct Worker {
 impl Worker {
     /// Starts the plugins and limits of `executor`. The one worker that `begins` a run starts with its first states.
     pub fn new(executor: Executor, search: Strategy, begins: bool) -> Result<Self, Error> {
-        let (engine, mut roots) = if begins { executor } else { executor.with_known_roots() }.into_system()?;
+        let (mut engine, mut roots) = if begins { executor } else { executor.with_known_roots() }.into_system()?;
+        engine.keep_history();
         (0..).zip(&mut roots).for_each(|(origin, root)| root.progress.origin = origin);
         let origins = roots.iter().map(|root| Origin { state: root.clone(), forked: Vec::new() }).collect();
         let searcher = engine.searcher(search);
@@ -361,6 +364,7 @@ impl Worker {
         Account {
             statistics: statistics.since(&std::mem::replace(&mut self.accounted, statistics.clone())),
             shortfalls: self.engine_mut().take_shortfalls(),
+            chapter: self.engine_mut().take_chapter(),
             next_id: if self.next_id.get() > 0 { self.next_id.get() } else { self.engine().next_id() },
         }
     }

@@ -20,7 +20,7 @@ pub(crate) use script::{Bookmark, Label, Route};
 
 use crate::ending::{Ending, StopReason};
 use crate::expr::{Model, Term};
-use crate::solver::{Answer, Constraints, Solver, least_choice};
+use crate::solver::{Answer, Constraints, Solver, Timed, least_choice};
 use crate::value::Value;
 
 /// The most paths that are made for the values of one address, size or jump target.
@@ -238,6 +238,12 @@ impl<'a> Decider<'a> {
     /// Counts work on terms as the solver's.
     pub(crate) fn spend(&mut self, work: u64) {
         self.solver.spend(work);
+    }
+
+    /// See [`Solver::take_timed`].
+    #[inline]
+    pub(crate) fn take_timed(&mut self) -> Option<Timed> {
+        self.solver.take_timed()
     }
 
     /// The path's constraints.

@@ -4,6 +4,7 @@
 //! lifted from. Comparing them is skipped while the memory's code version stays the same.
 
 use std::any::Any;
+use std::ops::Range;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,6 +39,8 @@ pub(super) struct Code {
     pub bypass: Option<Rc<Bypass>>,
     /// What the executor has noted about it.
     pub note: Option<Rc<dyn Any>>,
+    /// How many of its instructions some path has begun, or `usize::MAX` for all.
+    begun: usize,
     /// How often it was interpreted amid concrete code.
     pub runs: u32,
     /// Where its computed jump has gone.
@@ -57,6 +60,17 @@ impl Code {
     #[inline]
     pub fn is_fixed_in(&mut self, memory: &Memory) -> bool {
         self.checked_for == Some(memory.code_version()) || (!self.writable && self.compare(memory))
+    }
+
+    /// Notes that a path has finished `retired` instructions and is at the next. If none has got so far before, it gives
+    /// the addresses up to and with that one.
+    #[inline]
+    pub fn reach(&mut self, retired: usize) -> Option<Range<u64>> {
+        (retired >= self.begun).then(|| {
+            let next = self.block.instructions.get(retired + 1);
+            self.begun = next.map_or(usize::MAX, |_| retired + 1);
+            self.block.address..next.map_or(self.block.end, |next| next.address)
+        })
     }
 
     #[cold]
@@ -174,6 +188,7 @@ impl CodeCache {
             watched: is_wanted || self.always_halts_at(address),
             bypass,
             note,
+            begun: 0,
             runs: 0,
             targets: SmallVec::new(),
             entries: SmallVec::new(),

@@ -4,6 +4,7 @@ mod code;
 mod hot;
 
 use std::any::Any;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -16,6 +17,7 @@ use crate::ir::Block;
 use crate::memory::Memory;
 use crate::path::Interrupt;
 use crate::registers::Registers;
+use crate::solver::Timed;
 
 /// What an instruction costs on each tier, in the time of a compiled one.
 const INTERPRETED_COST: u64 = 16;
@@ -44,6 +46,14 @@ pub(crate) enum Halt {
     Budget,
 }
 
+/// Something that happened during a run, for the history.
+pub(crate) enum Note {
+    /// These instructions ran, probably for the first time.
+    Reached(Range<u64>),
+    /// The solver worked for a block whose last instruction to run is at this address.
+    Solved(u64, Timed),
+}
+
 /// The interpreter, the JIT, and the code that they share.
 #[derive(Default)]
 pub(crate) struct Processor {
@@ -54,6 +64,8 @@ pub(crate) struct Processor {
     concrete_streak: u64,
     /// Of all the instructions that it has run, those that ran compiled.
     pub compiled_instructions: u64,
+    /// Whoever runs it empties this.
+    pub notes: Vec<Note>,
 }
 
 impl Processor {
@@ -88,6 +100,9 @@ impl Processor {
             }
             let id = self.code.find(cpu.registers, cpu.memory);
             if self.code.blocks[id].halts(cpu) && budget.reported != Some(budget.retired) {
+                if let Some(reached) = self.code.blocks[id].reach(0) {
+                    self.notes.push(Note::Reached(reached));
+                }
                 return Halt::Watched;
             }
 
@@ -108,7 +123,14 @@ impl Processor {
             let retired = ran.retired as u64;
             budget.retired += retired;
             may_compile = true;
+            if let Some(reached) = code.reach(ran.retired) {
+                self.notes.push(Note::Reached(reached));
+            }
             if ran.touched_terms {
+                if let Some(timed) = cpu.decider.take_timed() {
+                    let last = code.block.instructions.get(ran.retired).or(code.block.instructions.last());
+                    self.notes.push(Note::Solved(last.map_or(code.block.address, |last| last.address), timed));
+                }
                 self.concrete_streak = 0;
                 let before = std::mem::replace(&mut solved, cpu.decider.work());
                 budget.slice -= (retired * SYMBOLIC_COST + solved - before) as i64;

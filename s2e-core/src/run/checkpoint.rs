@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunError;
 use super::books::Books;
-use super::folder::{CHECKPOINT, ERRAND, TESTS};
+use super::folder::{CHECKPOINT, ERRAND, HISTORY, TESTS};
 use super::recorder::Position;
 use crate::parallel::{Batch, wire};
 
@@ -139,8 +139,11 @@ impl Store {
         let encoded = wire::encode(&(position, books, open, &self.spills));
         let (path, tests, spent) = (self.path(STATE)?, self.folder.join(TESTS), std::mem::take(&mut self.spent));
         let spills = Vec::from_iter(self.spills.iter().map(|spill| spill.path(&self.folder)));
+        let history = self.folder.join(HISTORY);
         let write = move || {
             if is_durable {
+                // A run can go on without its history.
+                _ = File::open(history).and_then(|file| file.sync_data());
                 spills.iter().chain([&tests]).try_for_each(|file| File::open(file)?.sync_data())?;
             }
             wire::store(&path, &encoded, is_durable)?;

@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::RunError;
-use super::folder::{CHECKPOINT, CORPUS, CRASHES, MANIFEST, SUMMARY, TESTS, TRACE};
+use super::folder::{CHECKPOINT, CORPUS, CRASHES, HISTORY, MANIFEST, SUMMARY, TESTS, TRACE};
 
 /// Moves the results in `folder` to a new `earlier-N` in it, which it returns.
 ///
@@ -14,7 +14,8 @@ pub(super) fn set_aside(folder: &Path, has_plugin_files: bool) -> Result<PathBuf
     let candidates = (1..).map(|number: u64| folder.join(format!("earlier-{number}")));
     let earlier = candidates.into_iter().find(|it| !it.join(MANIFEST).exists()).expect("the numbers have no end");
     let is_result = |name: &str| {
-        [SUMMARY, CORPUS, CRASHES].contains(&name) || has_plugin_files && (name == TRACE || name.parse::<u32>().is_ok())
+        [SUMMARY, HISTORY, CORPUS, CRASHES].contains(&name)
+            || has_plugin_files && (name == TRACE || name.parse::<u32>().is_ok())
     };
     let move_all = || {
         fs::create_dir_all(&earlier)?;

@@ -9,7 +9,6 @@ use super::crashes::{Signature, backtrace_of};
 use super::test::Pieces;
 use super::{Test, TestOutcome};
 use crate::ending::Outcome;
-use crate::parallel::wire;
 use crate::{FinishedPath, Place};
 
 /// A loop that prints until a limit stops it must not break that limit as its test is written.
@@ -33,6 +32,8 @@ impl Traits {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
     pub outcome: Outcome,
+    /// The id of its state.
+    pub state: u64,
     /// That of its line.
     pub length: usize,
     /// Most tests have none.
@@ -42,7 +43,7 @@ pub(super) struct Entry {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     /// One for each entry, with the id 0.
-    #[serde(with = "wire::bytes")]
+    #[serde(with = "serde_bytes")]
     pub lines: Vec<u8>,
     pub entries: Vec<Entry>,
     backtraces: FxHashMap<Signature, Vec<Place>>,
@@ -63,7 +64,8 @@ impl Findings {
         }
         let is_notable = traits.crash.is_some() || traits.reached_new_code || traits.is_found;
         let length = self.lines.len() - start;
-        self.entries.push(Entry { outcome: path.outcome(), length, traits: is_notable.then(|| Box::new(traits)) });
+        let (outcome, state) = (path.outcome(), path.state().id());
+        self.entries.push(Entry { outcome, state, length, traits: is_notable.then(|| Box::new(traits)) });
     }
 
     pub fn backtrace(&self, traits: &Traits) -> Vec<Place> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{RunConfig, RunError, Summary, Test, Text};
+use super::{History, RunConfig, RunError, Summary, Test, Text};
 use crate::Program;
 use crate::linux::reads;
 
@@ -19,6 +19,7 @@ pub(super) const LAST_RUN: &str = "s2e-last";
 pub(super) const MANIFEST: &str = "run.json";
 pub(super) const SUMMARY: &str = "summary.json";
 pub(super) const TESTS: &str = "tests.jsonl";
+pub(super) const HISTORY: &str = "history.bin";
 pub(super) const CORPUS: &str = "corpus";
 pub(super) const CRASHES: &str = "crashes";
 pub(super) const CHECKPOINT: &str = "checkpoint";
@@ -92,6 +93,11 @@ impl Results {
         Ok(Self { manifest: read_json(&path)?, folder })
     }
 
+    /// Where it is.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     /// What was run.
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
@@ -100,6 +106,13 @@ impl Results {
     /// What came of it. This fails until the run has ended.
     pub fn summary(&self) -> Result<Summary, RunError> {
         read_json(&self.folder.join(SUMMARY))
+    }
+
+    /// What was covered when, where paths forked, and where the solver's time went, as far as the run has come.
+    ///
+    /// A run that a loop of your own explored has none.
+    pub fn history(&self) -> Result<History, RunError> {
+        History::read(&self.folder, &self.manifest)
     }
 
     /// The tests in order, read as they are needed.

@@ -155,6 +155,7 @@ impl Ledger {
 
     pub fn enter_account(&mut self, account: Account) {
         self.books.statistics.add(&account.statistics);
+        self.recorder.add_chapter(account.chapter);
         self.books.next_id = self.books.next_id.max(account.next_id);
         for shortfall in account.shortfalls {
             let list = if shortfall.reason.ends_the_run() { &mut self.cut_places } else { &mut self.books.shortfalls };
@@ -243,7 +244,7 @@ impl Ledger {
     /// Ends a run whose workers have all given their units back.
     pub fn close(&mut self) -> Result<Summary, RunError> {
         let summary = self.conclude().inspect_err(|_| self.abandon())?;
-        self.failure.take().map_or(Ok(summary), Err)
+        self.failure.take().or_else(|| self.recorder.take_history_failure()).map_or(Ok(summary), Err)
     }
 
     fn conclude(&mut self) -> Result<Summary, RunError> {

@@ -24,6 +24,7 @@ mod error;
 mod findings;
 mod folder;
 mod gathering;
+mod history;
 mod journal;
 mod ledger;
 mod models;
@@ -47,17 +48,19 @@ pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, SYM_ARGS, Stdin, SymbolicInp
 pub use crashes::Crash;
 pub use error::RunError;
 pub use folder::{FORMAT, Manifest, Results};
+pub use history::{History, RanModule};
 use ledger::Ledger;
 pub use models::ModelConfig;
 pub use plugins::{BadPluginSpec, PluginSpec};
 pub use recorder::Recorder;
 use serde::{Deserialize, Serialize};
 pub use test::{Exchange, Hex, Test, TestOutcome};
-pub use text::{Inert, Quoted, Text};
+pub use text::{Inert, Quoted, ShellWord, Text};
 pub use workers::{Cluster, Crew, Relay, Setback, serve};
 use writer::Writer;
 
 use crate::ending::StopReason;
+pub use crate::history::{Event, Reach, Site};
 use crate::linux::reads;
 use crate::parallel::Worker;
 use crate::plugin::{Json, Plugin};
@@ -275,7 +278,7 @@ impl Run {
     /// If the run has explored.
     pub fn into_parts(self) -> (Executor, Recorder) {
         let executor = self.executor.expect("the run has not explored yet");
-        (executor.plugin_folder(self.ledger.recorder.folder()), self.ledger.recorder)
+        (executor.plugin_folder(self.ledger.recorder.folder()), self.ledger.recorder.without_history())
     }
 
     /// The output folder.

@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::crashes::{Crashes, backtrace_of};
 use super::findings::{Entry, Findings, Traits, line_of, outputs_of, test_of};
+use super::history::Chronicler;
 use super::test::Pieces;
 use super::writer::Writer;
 use super::{FORMAT, RunError, Summary, Test, TestOutcome, Workforce};
 use crate::ending::Outcome;
+use crate::history::Chapter;
 use crate::plugin::Json;
 use crate::{Engine, FinishedPath, Place, Shortfall, Statistics};
 
@@ -24,6 +26,8 @@ pub struct Recorder {
     earlier_time: Duration,
     tally: Tally,
     highlights: BTreeMap<u64, Test>,
+    /// Only the workers of a run take notes for it.
+    history: Option<Chronicler>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -40,13 +44,35 @@ pub(super) struct Position {
     tally: Tally,
     /// The size of `tests.jsonl`.
     pub length: u64,
+    history_length: u64,
     highlights: Vec<Vec<u8>>,
     time: Duration,
 }
 
 impl Recorder {
     pub(super) fn new(writer: Writer, started: Instant) -> Self {
-        Self { writer, started, earlier_time: Duration::ZERO, tally: Tally::default(), highlights: BTreeMap::new() }
+        let (earlier_time, tally, highlights) = Default::default();
+        Self { writer, started, earlier_time, tally, highlights, history: Some(Chronicler::default()) }
+    }
+
+    pub(super) fn without_history(self) -> Self {
+        Self { history: None, ..self }
+    }
+
+    /// Comes after the tests that ended in `chapter`.
+    pub(super) fn add_chapter(&mut self, chapter: Chapter) {
+        let time = self.time();
+        if let Some(history) = &mut self.history {
+            history.write(self.writer.folder(), time, self.tally.paths, chapter);
+        }
+    }
+
+    /// Returns the size of the history.
+    fn flush_history(&mut self) -> u64 {
+        if self.history.as_ref().is_some_and(Chronicler::has_unwritten_tests) {
+            self.add_chapter(Chapter::default());
+        }
+        self.history.as_ref().map_or(0, |history| history.length)
     }
 
     /// The output folder.
@@ -66,7 +92,13 @@ impl Recorder {
 
     /// Writes the remaining tests, and `summary` as `summary.json`.
     pub fn finish(&mut self, summary: &impl Serialize) -> Result<(), RunError> {
+        self.flush_history();
         self.writer.finish(summary)
+    }
+
+    /// Why the history could not be written to its end, if it could not.
+    pub(super) fn take_history_failure(&mut self) -> Option<RunError> {
+        self.history.as_mut()?.failure.take()
     }
 
     /// Ends a run that has failed: keeps its tests, or takes the folder back if there are none.
@@ -81,7 +113,8 @@ impl Recorder {
 
     /// Writes the test of `path`.
     pub fn record(&mut self, path: &FinishedPath) -> Result<(), RunError> {
-        self.add(path.outcome(), test_of(path), outputs_of(path), Traits::of(path), || backtrace_of(path))
+        let id = self.count(path.outcome(), path.state().id());
+        self.add(id, test_of(path), outputs_of(path), Traits::of(path), || backtrace_of(path))
     }
 
     /// Writes tests that a worker has found, until there are `most` in all or one meets a goal. The rest stay.
@@ -92,12 +125,13 @@ impl Recorder {
             let allowed = findings.entries[taken..].iter().take((most - self.tally.paths) as usize);
             let plain = allowed.take_while(|entry| entry.traits.is_none()).count();
             self.writer.add_lines(self.tally.paths, findings.entries[taken..taken + plain].iter().map(&mut line))?;
-            findings.entries[taken..taken + plain].iter().for_each(|entry| _ = self.count(entry.outcome));
+            findings.entries[taken..taken + plain].iter().for_each(|entry| _ = self.count(entry.outcome, entry.state));
             let entry = &findings.entries[taken];
             if let Some(traits) = &entry.traits {
                 let mut test = self.parse(line(entry))?;
                 let outputs = [&mut test.stdout, &mut test.stderr].map(|output| [std::mem::take(&mut output.0)]);
-                self.add(entry.outcome, test, outputs, Traits::clone(traits), || findings.backtrace(traits))?;
+                let id = self.count(entry.outcome, entry.state);
+                self.add(id, test, outputs, Traits::clone(traits), || findings.backtrace(traits))?;
             }
             taken += plain.max(1);
         }
@@ -111,7 +145,10 @@ impl Recorder {
     }
 
     /// Returns the id of a new test.
-    fn count(&mut self, outcome: Outcome) -> u64 {
+    fn count(&mut self, outcome: Outcome, state: u64) -> u64 {
+        if let Some(history) = &mut self.history {
+            history.add_test(state);
+        }
         *self.tally.outcomes.entry(outcome).or_default() += 1;
         self.tally.paths += 1;
         self.tally.paths - 1
@@ -119,13 +156,12 @@ impl Recorder {
 
     fn add(
         &mut self,
-        outcome: Outcome,
+        id: u64,
         mut test: Test,
         outputs: [impl Pieces; 2],
         traits: Traits,
         backtrace: impl FnOnce() -> Vec<Place>,
     ) -> Result<(), RunError> {
-        let id = self.count(outcome);
         let crash = traits.crash.map(|signature| self.tally.crashes.add(id, signature, backtrace));
         test.id = id;
         if let (TestOutcome::Signal { crash: first, .. }, Some(crash)) = (&mut test.outcome, crash) {
@@ -160,7 +196,8 @@ impl Recorder {
     /// Writes out the tests so far, and returns what it takes to [come back](Self::rewind) to this point.
     pub(super) fn position(&mut self) -> Result<Position, RunError> {
         let highlights = self.highlights.values().map(line_of).collect();
-        Ok(Position { tally: self.tally.clone(), length: self.writer.flush()?, highlights, time: self.time() })
+        let (length, history_length) = (self.writer.flush()?, self.flush_history());
+        Ok(Position { tally: self.tally.clone(), length, history_length, highlights, time: self.time() })
     }
 
     /// Goes on from `position` in the folder of an earlier run, and takes back what that run wrote after it.
@@ -168,6 +205,7 @@ impl Recorder {
         let highlights = position.highlights.iter().map(|line| self.parse(line).map(|test| (test.id, test)));
         self.highlights = highlights.collect::<Result<_, _>>()?;
         (self.tally, self.earlier_time) = (position.tally, position.time);
+        self.history = Some(Chronicler::resume(self.folder(), position.history_length)?);
         self.writer.rewind(self.tally.paths, position.length)
     }
 

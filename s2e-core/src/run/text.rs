@@ -84,6 +84,27 @@ impl<T: fmt::Display> fmt::Display for Inert<T> {
     }
 }
 
+/// Prints bytes as one word of a shell's command, with nothing in it that could drive a terminal.
+pub struct ShellWord<'a>(pub &'a [u8]);
+
+impl fmt::Display for ShellWord<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_plain = |c: char| c.is_alphanumeric() || "/._-+,:".contains(c);
+        match str::from_utf8(self.0).ok().filter(|text| Inert(text).to_string() == *text) {
+            Some(text) if !text.is_empty() && text.chars().all(is_plain) => f.write_str(text),
+            Some(text) => write!(f, "'{}'", text.replace('\'', r"'\''")),
+            None => {
+                f.write_str("$'")?;
+                self.0.iter().try_for_each(|&byte| match byte {
+                    b' '..=b'~' if !b"'\\!".contains(&byte) => write!(f, "{}", char::from(byte)),
+                    _ => write!(f, "\\{byte:03o}"),
+                })?;
+                f.write_str("'")
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -94,6 +115,17 @@ mod tests {
             let text = Text::from_bytes(bytes);
             assert_eq!(serde_json::to_string(&text).unwrap(), json);
             assert_eq!(serde_json::from_str::<Text>(json).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn a_shell_reads_any_word_back() {
+        let every_byte = Vec::from_iter(1..=255);
+        for word in [&b""[..], b"a/b.c", b"A=b", b"it's $HOME `id` \\ \"*\"", "é ~".as_bytes(), b"\n7", &every_byte] {
+            let command = format!("printf '[%s]' {}", ShellWord(word));
+            assert!(!command.contains(char::is_control));
+            let output = std::process::Command::new("bash").args(["-c", &command]).output().unwrap();
+            assert_eq!(output.stdout, [b"[", word, b"]"].concat(), "{command}");
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::folder::{CHECKPOINT, CORPUS, CRASHES, LAST_RUN, MANIFEST, SUMMARY, TESTS, test_file};
+use super::folder::{CHECKPOINT, CORPUS, CRASHES, HISTORY, LAST_RUN, MANIFEST, SUMMARY, TESTS, test_file};
 use super::journal::Journal;
 use super::test::Pieces;
 use super::{Crash, Inert, Manifest, RunError, Test};
@@ -130,7 +130,7 @@ impl Writer {
             // Plugins may have made files.
             _ = fs::remove_dir_all(&self.folder);
         }
-        for file in [TESTS, MANIFEST] {
+        for file in [TESTS, MANIFEST, HISTORY] {
             _ = fs::remove_file(self.folder.join(file));
         }
         for folder in [CORPUS, CRASHES].map(|name| self.folder.join(name)).iter().chain(&self.created) {
@@ -181,7 +181,8 @@ fn create_chosen(folder: &Path, needs_numbers: bool) -> Result<Vec<PathBuf>, Run
     let missing: Vec<_> = folder.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
     fs::create_dir_all(folder).map_err(RunError::writing(folder))?;
     let is_ours = |name: &str| {
-        [MANIFEST, SUMMARY, CORPUS, CRASHES, CHECKPOINT].contains(&name) || needs_numbers && name.parse::<u32>().is_ok()
+        [MANIFEST, SUMMARY, HISTORY, CORPUS, CRASHES, CHECKPOINT].contains(&name)
+            || needs_numbers && name.parse::<u32>().is_ok()
     };
     let mut entries = fs::read_dir(folder).map_err(RunError::reading(folder))?.flatten();
     if entries.any(|entry| entry.file_name().to_str().is_some_and(is_ours)) {

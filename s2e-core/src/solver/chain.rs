@@ -7,7 +7,7 @@ use super::clause::{self, Clause};
 use super::effort::{self, Effort, QUERY_COST, QUICK, STEP_COST};
 use super::problem::{Problem, Verdict, related_groups};
 use super::stages::{cases, enumerate, front, linear, narrow, order, reduce, search, unbatched};
-use super::{Answer, Constraints, Solver, Statistics};
+use super::{Answer, Constraints, Solver, Statistics, Timed};
 use crate::expr::byte_set::ByteSet;
 use crate::expr::{Model, Term};
 
@@ -83,22 +83,35 @@ impl Solver {
         if is_cancelled() {
             return GAVE_UP;
         }
+        let started = Instant::now();
+        let answered = self.check_subjects(&wanted, &subjects, model, started);
+        self.timed += Timed { queries: 1, time: started.elapsed() };
+        answered
+    }
+
+    fn check_subjects(
+        &mut self,
+        wanted: &Constraints,
+        subjects: &[Term],
+        model: Model,
+        started: Instant,
+    ) -> (Stage, Answer) {
         if !subjects.iter().all(Term::is_small)
-            && let Some(answer) = self.choices.solve(&wanted, &subjects, &model)
+            && let Some(answer) = self.choices.solve(wanted, subjects, &model)
         {
             return (|count| &mut count.choices, answer);
         }
-        let problem = Problem::new(&wanted, &subjects, &model);
+        let problem = Problem::new(wanted, subjects, &model);
         self.work += problem.flat.steps.len() as u64 * STEP_COST;
         // One evaluation costs far less than narrowing does.
         if !subjects.iter().all(Term::is_small) && problem.is_batchable() && problem.is_solved_by(&problem.start) {
             return (|count| &mut count.model, Answer::Sat(model));
         }
-        self.solve(problem, model)
+        self.solve(problem, model, started)
     }
 
-    fn solve(&mut self, mut problem: Problem, mut model: Model) -> (Stage, Answer) {
-        let (started, timeout, cancel) = (Instant::now(), self.timeout, self.cancel.clone());
+    fn solve(&mut self, mut problem: Problem, mut model: Model, started: Instant) -> (Stage, Answer) {
+        let (timeout, cancel) = (self.timeout, self.cancel.clone());
         let give_up = || cancel.load(Ordering::Relaxed) || started.elapsed() >= timeout;
         let found: Option<(Stage, _)> = if !problem.is_batchable() {
             let verdict = unbatched::solve(&problem, &give_up);

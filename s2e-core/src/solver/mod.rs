@@ -73,7 +73,7 @@ use std::time::Duration;
 
 pub use constraints::Constraints;
 use effort::Effort;
-pub use statistics::Statistics;
+pub use statistics::{Statistics, Timed};
 pub(crate) use unfold::least_choice;
 
 use crate::expr::Model;
@@ -100,6 +100,7 @@ pub struct Solver {
     cancel: Arc<AtomicBool>,
     statistics: Statistics,
     work: u64,
+    timed: Timed,
     cache: stages::cache::Cache,
     choices: stages::choices::Choices,
     search_effort: Effort,
@@ -121,6 +122,7 @@ impl Solver {
             cancel: Arc::default(),
             statistics: Statistics::default(),
             work: 0,
+            timed: Timed::default(),
             cache: Default::default(),
             choices: Default::default(),
             // Where a search has to be long, Boolector takes far more than its gates suggest.
@@ -148,6 +150,12 @@ impl Solver {
 
     pub(crate) fn spend(&mut self, work: u64) {
         self.work += work;
+    }
+
+    /// The queries that were timed since the last call, if there were any.
+    #[inline]
+    pub(crate) fn take_timed(&mut self) -> Option<Timed> {
+        (self.timed.queries > 0).then(|| std::mem::take(&mut self.timed))
     }
 
     /// What the solver has done so far.

@@ -5,6 +5,22 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+/// Queries that got past the stages `byte_sets`, `clauses` and `model`, which are too quick to be worth timing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Timed {
+    /// How many there were.
+    pub queries: u64,
+    /// How long they took together.
+    pub time: Duration,
+}
+
+impl AddAssign for Timed {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        (self.queries, self.time) = (self.queries.saturating_add(other.queries), self.time.saturating_add(other.time));
+    }
+}
+
 macro_rules! statistics {
     ($($(#[$doc:meta])* $stage:ident,)*) => {
         /// How many queries each stage of the solver answered.

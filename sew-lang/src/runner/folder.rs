@@ -12,8 +12,8 @@ use crate::error::Error;
 /// Says that the results in a folder are a job's, which the next run of it may replace.
 const MARKER: &str = ".sew";
 /// What the engine writes for a program, and refuses to find there already.
-pub(super) const RESULTS: [&str; 7] =
-    [summary::FILE, "run.json", "tests.jsonl", "corpus", "crashes", "checkpoint", TRACE];
+pub(super) const RESULTS: [&str; 9] =
+    [summary::FILE, "run.json", "tests.jsonl", "history.bin", "report.html", "corpus", "crashes", "checkpoint", TRACE];
 /// Several workers each write theirs into a numbered folder.
 const TRACE: &str = "ExecutionTracer.dat";
 

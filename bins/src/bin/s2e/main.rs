@@ -6,6 +6,7 @@ mod limits;
 mod models;
 mod options;
 mod replay;
+mod report;
 mod resume;
 mod run;
 mod show;
@@ -35,8 +36,15 @@ enum Command {
     Show(show::Options),
     /// Run tests on the real CPU, in a sandbox, and compare
     Replay(replay::Options),
+    /// Write one HTML page with a run's crashes, coverage and execution tree
+    Report(report::Options),
     /// Lend this machine to the runs of a cluster
     Worker(workers::Options),
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The exit statuses.
@@ -63,6 +71,13 @@ fn main() -> ExitCode {
         Command::Worker(options) => workers::work(&options),
         Command::Show(options) => show::show(&options),
         Command::Replay(options) => replay::replay(&options),
+        Command::Report(options) => report::report(&options),
+        Command::Completions { shell } => {
+            // The generator panics if a write fails, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "s2e", &mut script);
+            print(|out| Ok(out.write_all(&script)?)).map(|()| Status::Worked)
+        }
     };
     let status = result.unwrap_or_else(|error| {
         _ = writeln!(io::stderr(), "s2e: {}", Inert(error));

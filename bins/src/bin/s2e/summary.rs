@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::io::{Result, Write};
 
-use s2e_core::run::{Crash, Inert, Quoted, Run, RunConfig, Summary};
-use s2e_core::{Goal, Location, StopReason};
+use s2e_core::run::{Crash, Inert, Quoted, Run, RunConfig, ShellWord, Summary};
+use s2e_core::{Goal, Location};
+use s2e_plugins::report::advice;
 
 use crate::counted;
 
@@ -49,6 +50,7 @@ impl Closing<'_> {
         if self.summary.resumable {
             writeln!(out, "Go on:           s2e resume {folder}")?;
         }
+        writeln!(out, "Make a report:   s2e report {folder}")?;
         writeln!(out, "List the tests:  s2e show {folder}")?;
         match self.config.alteration() {
             Some(option) => {
@@ -59,10 +61,8 @@ impl Closing<'_> {
     }
 
     /// The output folder, as a shell would take it.
-    fn folder(&self) -> String {
-        let name = Inert(self.run.folder().display()).to_string();
-        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "/._-+=,:".contains(c));
-        if is_plain { name } else { format!("'{}'", name.replace('\'', r"'\''")) }
+    fn folder(&self) -> ShellWord<'_> {
+        ShellWord(self.run.folder().as_os_str().as_encoded_bytes())
     }
 
     fn outcomes(&self, out: &mut dyn Write) -> Result<()> {
@@ -148,32 +148,4 @@ fn commonest_first<'a, K>(counts: impl Iterator<Item = (K, &'a u64)>) -> Vec<(K,
     let mut counts: Vec<_> = counts.map(|(key, &count)| (key, count)).collect();
     counts.sort_by_key(|&(_, count)| Reverse(count));
     counts
-}
-
-fn advice(reason: StopReason) -> &'static str {
-    use StopReason::*;
-    match reason {
-        UnsupportedInstruction => {
-            "Skip the function with --stub, or build without the instruction. Newer vector ones come from -march."
-        }
-        UnsupportedSyscall => "Skip the function that makes the call with --stub, or drop these paths with --avoid.",
-        SymbolicCode => "The program runs its input as code. Fix those bytes with a pattern.",
-        SolverTimeout => "Raise --solver-timeout, or make fewer bytes symbolic.",
-        TooManyValues => "Narrow the input with --charset or a pattern.",
-        PastArgument => "The program does not stop at the argument's end. Make it longer, or use --sym-arg-pattern.",
-        ControlsPc => "One crash stands for all the targets of the jump. Fix it, and run again.",
-        Hang => "Raise --max-instructions if these paths are only slow.",
-        OutOfPeers => "This is how a server's paths end. Each --sym-socket adds one more peer for it to serve.",
-        Avoided => "These are the paths that --avoid and --avoid-output dropped.",
-        Bug => "These paths end at a bug that a checker found, and are listed with the crashes.",
-        ForkVetoed => "These forks followed one side only. Raise the limit, or let the program enable forking.",
-        Pinned => "Other values of these symbolic bytes were not explored.",
-        Diverged => "A file or a plugin did not behave the same for all workers. Run with -j 1.",
-        KillsWorkers => "The rest was explored without these. `s2e resume` tries them again.",
-        Timeout => "Raise --timeout, make fewer bytes symbolic, or prune with --avoid.",
-        PathLimit => "Raise --max-paths.",
-        MemoryLimit => "Raise --max-memory, or use --search dfs, which keeps the fewest paths waiting.",
-        Interrupted => "All that was found until then is written.",
-        _ => "See \"shortfalls\" in summary.json.",
-    }
 }

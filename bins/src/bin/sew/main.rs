@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use s2e_core::run::Inert;
 use sew_lang::{Diagnostics, Error, Options, Reader, Runner};
 use signal_hook::consts::{SIGINT, SIGTERM};
@@ -32,6 +32,11 @@ enum Command {
         /// The workflow
         file: PathBuf,
     },
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -41,6 +46,7 @@ fn main() -> ExitCode {
             _ = writeln!(io::stdout(), "{}: ok", Inert(file.display()));
             Ok(())
         }),
+        Command::Completions { shell } => print_completions(shell),
     };
     match result {
         Ok(()) => return ExitCode::SUCCESS,
@@ -48,6 +54,18 @@ fn main() -> ExitCode {
         Err(error) => _ = writeln!(io::stderr(), "sew: {}", Inert(error)),
     }
     ExitCode::from(COULD_NOT_RUN)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result<(), Error> {
+    // The generator panics if a write fails, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "sew", &mut script);
+    match io::stdout().write_all(&script) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::Io { action: "write to standard output".into(), error })
+        }
+        _ => Ok(()),
+    }
 }
 
 fn with_runner(
