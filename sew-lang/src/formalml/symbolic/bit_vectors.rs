@@ -15,7 +15,7 @@ use s2e_core::solver::{Answer, Constraints, Solver};
 
 use super::Doubt;
 use super::condition::{Condition, Relation};
-use super::eliminate::Solution;
+use super::eliminate::{self, Solution};
 use super::number::{Atom, Number};
 use crate::formalml::program::Operator;
 use crate::formalml::types::whole;
@@ -28,7 +28,7 @@ const WIDEST: u32 = 4096;
 pub(super) fn solve(solver: &mut Solver, conditions: &[Condition]) -> Result<Option<Solution>, Doubt> {
     let mut result = Ok(None);
     for grid in GRIDS {
-        result = Encoding { grid, atoms: BTreeMap::new(), variables: Vec::new(), axioms: Vec::new(), doubt: None }
+        result = Encoding { grid, atoms: BTreeMap::new(), variables: Vec::new(), axioms: Vec::new() }
             .solve(solver, conditions);
         if result.is_ok() {
             break;
@@ -90,8 +90,6 @@ struct Encoding {
     /// By the id of their term.
     variables: Vec<(Atom, Fraction)>,
     axioms: Vec<Term>,
-    /// Why finding no solution would prove nothing.
-    doubt: Option<Doubt>,
 }
 
 impl Encoding {
@@ -99,13 +97,30 @@ impl Encoding {
         let goal = self.condition(&Condition::all(conditions.iter().cloned()))? & Term::all(&self.axioms);
         let model = match solver.check(&Constraints::new(), &goal) {
             Answer::Sat(model) => model,
-            Answer::Unsat => return self.doubt.map_or(Ok(None), Err),
+            Answer::Unsat => return self.doubt(conditions).map_or(Ok(None), Err),
             Answer::Unknown => return Err(Doubt::Solver),
         };
         let values = self.variables.into_iter().map(|(atom, Fraction(Integral(term, _), denominator))| {
             (atom, BigRational::new(signed(model.eval(&term), term.width()).into(), denominator))
         });
         Ok(Some(values.collect()))
+    }
+
+    /// Why finding no solution proves nothing. It is a proof if the types or the conditions keep each variable on the grid.
+    fn doubt(&self, conditions: &[Condition]) -> Option<Doubt> {
+        if self.variables.iter().any(|(atom, _)| !atom.is_integer()) {
+            return Some(Doubt::Precision);
+        }
+        let may_leave = |(atom, Fraction(Integral(_, bound), _)): &(Atom, Fraction)| {
+            let (own, limit) = (Number::from(atom.clone()), |value: BigInt| Number::from(whole(value)));
+            [Condition::less(&own, &limit(-bound)), Condition::at_most(&limit(bound.clone()), &own)].into_iter().any(
+                |outside| {
+                    outside != Condition::Constant(false)
+                        && !matches!(eliminate::solve(&[conditions, &[outside]].concat(), &|_| None), Ok(None))
+                },
+            )
+        };
+        self.variables.iter().any(may_leave).then_some(Doubt::Range)
     }
 
     fn condition(&mut self, condition: &Condition) -> Result<Term, Doubt> {
@@ -191,15 +206,6 @@ impl Encoding {
     fn variable(&mut self, atom: &Atom) -> Fraction {
         let (bits, denominator) = if atom.is_integer() { (self.grid.0, 1) } else { (self.grid.0 + 8, self.grid.1) };
         let bound = BigInt::one() << (bits - 1);
-        if !atom.is_integer() {
-            self.doubt = Some(Doubt::Precision);
-        } else if !atom
-            .bounds()
-            .into_iter()
-            .all(|own| own.is_some_and(|own| (-&bound..bound.clone()).contains(own.numer())))
-        {
-            self.doubt.get_or_insert(Doubt::Range);
-        }
         let fraction = Fraction(Integral(Term::variable(self.variables.len() as u32, bits), bound), denominator.into());
         self.variables.push((atom.clone(), fraction.clone()));
         self.atoms.insert(atom.clone(), fraction.clone());

@@ -123,3 +123,28 @@ fn writes_are_checked_only_on_request() {
     assert_eq!(results(rising, "x = 4; x += 1;"), json!([9]));
     assert_eq!(results(rising, "x = 3;"), json!([]));
 }
+
+#[test]
+fn guards_that_bound_the_indices_leave_no_doubt() {
+    let outcome = |[i, j, k]: [usize; 3]| {
+        let mut a = [1, 0, 2];
+        a[k] -= a[j];
+        a[i] += a[1];
+        a[k] += a[i];
+        a[1] - 3 * a[j]
+    };
+    let name = |x: i32| if (-3..9).contains(&x) { format!("go+v{} exit", x + 3) } else { "go+no exit".to_owned() };
+    let cases: String = (0..12).map(|at| format!("transition v{at} --> e {{ guard x == {at} - 3; }}")).collect();
+    for (bounds, is_ordered) in [("0 <= i <= 2 && 0 <= j <= 2 && 0 <= k <= 2", false), ("0 <= i <= j <= k <= 2", true)]
+    {
+        let job = explore(&format!(
+            "var int i; var int j; var int k; var int x = 0; var int a[3] = {{ 1, 0, 2 }};
+            statemachine M {{ state<final> e; state<choice> c {{ {cases} transition<else> no --> e; }}
+                state<start> s {{ transition go --> c {{
+                    guard {bounds}; a[k] -= a[j]; a[i] += a[1]; a[k] += a[i]; a[1] -= 3 * a[j]; x = a[1]; }} }} }}"
+        ));
+        let inputs = (0..27).map(|n| [n % 3, n / 3 % 3, n / 9]).filter(|input| !is_ordered || input.is_sorted());
+        let expected: std::collections::BTreeSet<_> = inputs.map(outcome).map(name).collect();
+        assert_eq!((expected, &job.summary["may_hide_paths"]), (job.paths().into_iter().collect(), &json!({})));
+    }
+}
