@@ -5,6 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::expressions::Fault;
+use super::joining::Joining;
 use super::ranks::{Decision, Point};
 use crate::formalml::program::{Control, FIRST_TEMPORARY, Link, Note, Program, Slot};
 use crate::formalml::symbolic::{Condition, Doubt, Path, Value};
@@ -94,6 +95,7 @@ pub struct Branch {
     pub(super) offers: Vec<Offer>,
     pub(super) meetings: Vec<Meeting>,
     pub(super) decisions: Vec<Decision>,
+    pub(super) joining: Option<Joining>,
     pub(super) point: Point,
     /// The way taken at each fork.
     pub(super) trail: Vec<usize>,
@@ -128,6 +130,7 @@ impl From<State> for Branch {
             offers: Vec::new(),
             meetings: Vec::new(),
             decisions: Vec::new(),
+            joining: None,
             point: 0,
             trail: Vec::new(),
         }
@@ -193,6 +196,11 @@ impl Branch {
     /// Whether a statement that began at `start` took part in a rendez-vous to give this result.
     pub(super) fn has_offered_since(&self, start: &Self) -> bool {
         (self.offers.len(), self.meetings.len()) != (start.offers.len(), start.meetings.len())
+    }
+
+    /// Those of these conditions that the path does not have yet, as one.
+    pub(super) fn news<'a>(&self, conditions: impl IntoIterator<Item = &'a Condition>) -> Condition {
+        Condition::all(conditions.into_iter().filter(|part| !self.state.path.has(part)).cloned())
     }
 
     /// The condition under which a statement that began at `start` gives this result.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::branch::{Meeting, Message, Offer};
 use super::expressions::Fault;
+use super::joining::Joining;
 use super::ranks::Points;
 use super::{Branch, Event, Flow, Step};
 use crate::formalml::program::{Link, Medium, Slot, Statement};
@@ -20,6 +21,8 @@ type Movers = Vec<(usize, Vec<usize>)>;
 struct Gathering<'a> {
     operands: &'a [Statement],
     start: Branch,
+    /// What a partner needs to know of the operands, but for the events of its group.
+    joining: Joining,
     /// A group can form in several orders, and is one step all the same.
     seen: BTreeSet<(Movers, Vec<(StateId, StateId)>)>,
 }
@@ -118,29 +121,38 @@ impl Step<'_> {
     }
 
     pub(super) fn closed(&mut self, inner: &Statement, branch: Branch, out: &mut Vec<Branch>) {
-        let (before, decisions, inherited) = (branch.events.len(), branch.decisions.len(), branch.state.path.len());
+        let (before, decisions, path) = (branch.events.len(), branch.decisions.len(), branch.state.path.clone());
         let is_closed = |result: &Branch| result.is_lost() || result.offers.iter().all(|offer| offer.event < before);
         let mut results = self.results(inner, branch);
         results.retain(is_closed);
-        self.settle(results, decisions, inherited, out);
+        self.settle(results, decisions, &path, out);
     }
 
     /// Results with open offers are kept, since the partner may be in an interleaving further out.
     pub(super) fn interleave(&mut self, operands: &[Statement], mut start: Branch, out: &mut Vec<Branch>) {
         let trail = std::mem::take(&mut start.trail);
-        let mut alone = Vec::new();
+        let (mut alone, earlier) = (Vec::new(), self.solos.len());
         self.choice(operands, &start, &mut alone);
+        let solos = self.solos.len();
+        // Within an operand that is joining, even those that move first come after the writes of its group.
+        let joining = start.joining.clone().filter(|_| start.is_joining()).unwrap_or_else(|| Joining {
+            events: 0,
+            solos: self.solos[earlier..].into(),
+            inherited: start.state.path.len(),
+        });
         // An input that moves after its sender gets the very values, and no symbols in their place.
         let mut alone: Vec<_> = alone.into_iter().enumerate().collect();
         alone.sort_by_key(|(_, branch)| branch.offers.iter().filter(|offer| !offer.is_output).count());
-        let (mut gathering, mut groups) = (Gathering { operands, start, seen: BTreeSet::new() }, Vec::new());
+        let (mut gathering, mut groups) = (Gathering { operands, start, joining, seen: BTreeSet::new() }, Vec::new());
         for (rank, mut branch) in alone {
             let mut ways = std::mem::take(&mut branch.trail);
             let movers = vec![(ways.remove(0), ways)];
             self.gather(&mut gathering, branch, movers, &mut |branch, movers| groups.push((rank, branch, movers)));
         }
+        self.solos.truncate(solos);
         groups.sort_by_key(|(rank, ..)| *rank);
         for (_, mut branch, movers) in groups {
+            branch.joining.clone_from(&gathering.start.joining);
             branch.trail.extend(&trail);
             branch.trail.push(movers.len());
             branch
@@ -175,6 +187,7 @@ impl Step<'_> {
                 self.work += branch.weight();
                 let mut copy = branch.clone();
                 copy.point = self.point_after(gathering.start.point, operand);
+                copy.joining = Some(Joining { events: branch.events.len(), ..gathering.joining.clone() });
                 for mut larger in self.results(statement, copy) {
                     if !larger.is_lost() && !met(&branch, &larger).any(|offer| has_met_outside || is_own(offer)) {
                         continue;

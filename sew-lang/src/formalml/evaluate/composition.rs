@@ -8,7 +8,7 @@ use crate::formalml::symbolic::Condition;
 
 /// The condition under which an operand that began at `start` has none of these results, but for those that
 /// [`Step::settle`] will rule out.
-fn none_of(results: &[Branch], start: &Branch) -> Condition {
+pub(super) fn none_of(results: &[Branch], start: &Branch) -> Condition {
     let is_settled = |result: &&Branch| !result.decisions.get(start.decisions.len()).is_some_and(|it| it.is_pending);
     Condition::any(results.iter().filter(is_settled).map(|result| result.condition_since(start))).negated()
 }
@@ -22,7 +22,7 @@ impl Step<'_> {
     }
 
     /// Notes in the results of an operand that began at `start` which one it was.
-    fn rank(&self, results: &mut [Branch], start: &Branch, rank: usize) {
+    pub(super) fn rank(&self, results: &mut [Branch], start: &Branch, rank: usize) {
         for result in results.iter_mut().filter(|_| self.program.has_rendezvous) {
             let (is_pending, events) = (result.has_offered_since(start), start.events.len()..result.events.len());
             let decision = Decision { point: start.point, rank, is_exclusive: false, is_pending, events };
@@ -31,16 +31,18 @@ impl Step<'_> {
     }
 
     pub(super) fn priority(&mut self, operands: &[Statement], mut branch: Branch, out: &mut Vec<Branch>) {
-        let mut start = out.len();
+        let (reach, mut rest) = (branch.state.path.clone(), Condition::Constant(true));
         for (way, operand) in operands.iter().enumerate() {
-            let rest = none_of(&out[start..], &branch);
             if let Err(fault) = self.assume(&mut branch, &rest, false) {
                 return out.extend(branch.after(fault));
             }
-            start = out.len();
-            let copy = self.fork(&branch, way);
+            let (start, copy) = (out.len(), self.fork(&branch, way));
             self.execute(operand, copy, out);
             self.rank(&mut out[start..], &branch, way);
+            if way + 1 < operands.len() {
+                rest = none_of(&out[start..], &branch);
+                self.note_solo(branch.point, way, &reach, &rest);
+            }
         }
     }
 
@@ -61,9 +63,14 @@ impl Step<'_> {
         let failures: Vec<_> = all.iter().map(|results| none_of(results, branch)).collect();
         for (way, results) in all.into_iter().enumerate() {
             let others = Condition::all(failures[..way].iter().chain(&failures[way + 1..]).cloned());
-            results
-                .into_iter()
-                .for_each(|result| self.attempt(result, out, |step, result| step.assume(result, &others, false)));
+            let alone = self.no_solo(branch, |rank| rank != way);
+            self.note_solo(branch.point, way, &branch.state.path, &failures[way]);
+            for result in results {
+                let has_met = branch.is_joining() && !result.is_joining();
+                self.attempt(result, out, |step, result| {
+                    step.assume(result, if has_met { &alone } else { &others }, false)
+                });
+            }
         }
     }
 

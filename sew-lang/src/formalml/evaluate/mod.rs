@@ -4,7 +4,9 @@ mod branch;
 mod communication;
 mod composition;
 mod expressions;
+mod joining;
 mod ranks;
+mod threats;
 
 use std::rc::Rc;
 
@@ -15,6 +17,7 @@ use super::program::{Expr, Place, Program, Statement};
 use super::symbolic::{Condition, Doubt, Strings, Value};
 pub(super) use branch::{Branch, Draw, Event, Flow, State};
 use expressions::{Fault, Reader};
+use joining::Solo;
 use ranks::{Point, Points};
 
 /// What one step may cost. A statement costs one, and so does each part of a value that it computes or copies.
@@ -51,6 +54,7 @@ struct Step<'a> {
     shared: &'a mut Evaluator,
     draws: Vec<Draw>,
     points: Points,
+    solos: Vec<Solo>,
     work: usize,
     depth: usize,
 }
@@ -59,7 +63,15 @@ impl Evaluator {
     /// The results of a statement, and all the unknown values that it drew on the way to any of them.
     pub fn run(&mut self, program: &Program, statement: &Statement, state: State) -> (Vec<Branch>, Vec<Draw>) {
         let (mut step, mut results) = (
-            Step { program, shared: self, draws: Vec::new(), points: Points::default(), work: 0, depth: 0 },
+            Step {
+                program,
+                shared: self,
+                draws: Vec::new(),
+                points: Points::default(),
+                solos: Vec::new(),
+                work: 0,
+                depth: 0,
+            },
             Vec::new(),
         );
         step.execute(statement, state.into(), &mut results);
@@ -88,6 +100,7 @@ impl Step<'_> {
         match statement {
             Statement::Sequence(statements) => self.sequence(statements, branch, out),
             Statement::Choice(operands) => self.choice(operands, &branch, out),
+            Statement::Priority(operands) if branch.is_joining() => self.joining_priority(operands, &branch, out),
             Statement::Priority(operands) => self.priority(operands, branch, out),
             Statement::Exclusive(operands) => self.exclusive(operands, &branch, out),
             Statement::Interleave(operands) => self.interleave(operands, branch, out),

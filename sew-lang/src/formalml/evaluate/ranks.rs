@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::branch::Meeting;
 use super::expressions::Fault;
+use super::threats::Verdicts;
 use super::{Branch, Step};
-use crate::formalml::symbolic::{Condition, Doubt, Number, Symbol, Value};
+use crate::formalml::symbolic::{Condition, Doubt, Number, Path, Symbol, Value};
 
 /// A point in a step, named by the ways that lead to it. An operand of an interleaving has the same points whichever
 /// partners have moved before it.
@@ -72,78 +73,86 @@ impl Decision {
     }
 }
 
-/// Whether `high` is preferred to `low` by some priority.
-fn is_preferred(high: &Branch, low: &Branch) -> bool {
-    high.decisions.iter().any(|own| !own.is_exclusive && low.decisions.iter().any(|other| own.outranks(other)))
-}
+/// For each point, the results that have a pending decision there, by their index and with that decision.
+type Pending<'a> = FxHashMap<Point, Vec<(usize, &'a Decision)>>;
 
-/// The complete results of a statement.
-struct Contest<'a> {
-    /// For each point, the results that have a pending decision there, each with that decision.
-    pending: FxHashMap<Point, Vec<(&'a Branch, &'a Decision)>>,
-    /// The length of the path before the statement.
-    inherited: usize,
+/// A result outranks another at a point.
+struct Threat {
+    /// The index of the result that outranks.
+    high: usize,
+    point: Point,
 }
 
 impl Step<'_> {
-    /// Settles the decisions that the results made after the first `earlier`.
-    pub(super) fn settle(&mut self, results: Vec<Branch>, earlier: usize, inherited: usize, out: &mut Vec<Branch>) {
-        let mut contest = Contest { pending: FxHashMap::default(), inherited };
-        for result in &results {
+    /// Settles the decisions that the results made after the first `earlier`, since the path was `start`.
+    pub(super) fn settle(&mut self, results: Vec<Branch>, earlier: usize, start: &Path, out: &mut Vec<Branch>) {
+        let mut pending = Pending::default();
+        for (at, result) in results.iter().enumerate() {
             for decision in result.decisions[earlier..].iter().filter(|decision| decision.is_pending) {
-                contest.pending.entry(decision.point).or_default().push((result, decision));
+                pending.entry(decision.point).or_default().push((at, decision));
             }
         }
-        let unopposed: Vec<_> =
-            results.iter().map(|result| self.unopposed(&contest, result, result, &mut Vec::new())).collect();
+        let unopposed = self.unopposed(&results, &pending, start).unwrap_or_else(|fault| {
+            let is_contested = |result: &Branch| result.decisions.iter().any(|own| pending.contains_key(&own.point));
+            results.iter().map(|it| if is_contested(it) { Err(fault) } else { Ok(Condition::Constant(true)) }).collect()
+        });
         for (mut result, unopposed) in results.into_iter().zip(unopposed) {
             result.decisions.truncate(earlier);
             self.attempt(result, out, |step, result| step.assume(result, &unopposed?, false));
         }
     }
 
-    /// The condition under which nothing outranks `low` but at the points that are `decided`, on the path of `subject`.
-    fn unopposed(
-        &mut self,
-        contest: &Contest,
-        subject: &Branch,
-        low: &Branch,
-        decided: &mut Vec<Point>,
-    ) -> Result<Condition, Fault> {
-        let mut threats = Vec::new();
-        for own in &low.decisions {
-            let rivals = contest.pending.get(&own.point).filter(|_| !decided.contains(&own.point));
-            for &(high, theirs) in rivals.into_iter().flatten() {
-                self.work += if theirs.outranks(own) { high.weight() } else { 1 };
-                if self.is_spent() {
-                    return Err(Doubt::Work.into());
-                }
-                // Where two partners prefer opposite things, neither gives way.
-                if !theirs.outranks(own) || !own.is_exclusive && is_preferred(low, high) {
-                    continue;
-                }
-                let comparable = self.comparable((low, own), (high, theirs))?;
-                if comparable == Condition::Constant(false) {
-                    continue;
-                }
-                decided.push(own.point);
-                self.depth += 1;
-                let free = self.unopposed(contest, subject, high, decided);
-                self.depth -= 1;
-                decided.pop();
-                let conditions = high.state.path.since(contest.inherited).map(|(condition, _)| condition.clone());
-                let possible = self.as_sent(high, Value::Bool(Condition::all(conditions)))?;
-                let Value::Bool(possible) = possible else { return Err(Doubt::Operation.into()) };
-                let news = possible.conjuncts().iter().filter(|part| !subject.state.path.has(part)).cloned();
-                let threat = Condition::all(news.chain([comparable, free?]));
-                if threat == Condition::Constant(true) {
-                    return Ok(Condition::Constant(false));
-                }
-                self.work += threat.extent().size;
-                threats.push(threat);
-            }
+    /// For each result, the condition under which nothing outranks it.
+    fn unopposed(&mut self, results: &[Branch], pending: &Pending, start: &Path) -> Result<Verdicts, Fault> {
+        if pending.is_empty() {
+            return Ok(vec![Ok(Condition::Constant(true)); results.len()]);
         }
-        Ok(Condition::any(threats).negated())
+        let (mut threats, mut posed, mut against) = (Vec::new(), Vec::new(), Vec::new());
+        let mut possible = vec![None; results.len()];
+        for low in results {
+            let first = threats.len();
+            for own in &low.decisions {
+                for &(at, theirs) in pending.get(&own.point).into_iter().flatten() {
+                    let high = &results[at];
+                    self.spend(if theirs.outranks(own) { high.weight() } else { 1 })?;
+                    if !theirs.outranks(own) {
+                        continue;
+                    }
+                    let comparable = self.comparable((low, own), (high, theirs));
+                    if !matches!(comparable, Ok(Condition::Constant(false))) {
+                        let possible = possible[at].get_or_insert_with(|| self.possible(high, start)).clone();
+                        posed.push(comparable.and_then(|comparable| Ok(Condition::all([possible?, comparable]))));
+                        threats.push(Threat { high: at, point: own.point });
+                    }
+                }
+            }
+            against.push(first..threats.len());
+        }
+        // A rank counts while its partners are not outranked, whatever outranks it at its own point.
+        let mut counters = Vec::new();
+        for Threat { high, point } in &threats {
+            self.spend(against[*high].len() / 4)?;
+            counters.push(against[*high].clone().filter(|&other| threats[other].point != *point).collect());
+        }
+        let effects = self.effects(start, &counters, posed);
+        let unopposed = |(result, own): (&Branch, Range<usize>)| {
+            self.none(effects[own].iter().map(|effect| Ok(result.news(effect.clone()?.conjuncts()))))
+        };
+        Ok(results.iter().zip(against).map(unopposed).collect())
+    }
+
+    fn spend(&mut self, work: usize) -> Result<(), Fault> {
+        self.work += work;
+        if self.is_spent() { Err(Doubt::Work.into()) } else { Ok(()) }
+    }
+
+    /// The condition under which the step can give this result.
+    fn possible(&mut self, result: &Branch, start: &Path) -> Result<Condition, Fault> {
+        let conditions = result.state.path.since(start.len()).map(|(condition, _)| condition.clone());
+        match self.as_sent(result, Value::Bool(Condition::all(conditions)))? {
+            Value::Bool(possible) => Ok(possible),
+            _ => Err(Doubt::Operation.into()),
+        }
     }
 
     /// Two results compete if they reach the decision by the same rendez-vous, and read the same values from any

@@ -78,6 +78,8 @@ struct Run {
     passed: Vec<Passing>,
     /// The indices of those that wait for a rendez-vous.
     open: Vec<usize>,
+    /// Those of them that were open when the operand that is running was called as a partner.
+    awaited: Vec<usize>,
     /// The ways that led here, without those of rendez-vous partners.
     route: Vec<usize>,
     /// The output and the input of each rendez-vous, by their index in `passed`.
@@ -283,7 +285,7 @@ impl Machine<'_> {
             }
             Statement::Priority(operands) => self.priority(operands, &run),
             Statement::Exclusive(operands) => self.exclusive(operands, &run),
-            Statement::Interleave(operands) => self.interleave(operands, &run.route, &run, &BTreeMap::new()),
+            Statement::Interleave(operands) => self.interleave(operands, &run),
             Statement::Together { operands, all } => self.together(operands, *all, &run),
             Statement::Closed(inner) => self.closed(inner, &run),
             Statement::Receive(Link { medium: Medium::Rendezvous { connector, .. }, .. }, slots) => {
