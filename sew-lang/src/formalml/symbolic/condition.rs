@@ -8,7 +8,7 @@ use num_integer::Integer;
 use num_rational::BigRational;
 use num_traits::{One, Signed, Zero};
 
-use super::number::{Atom, Extent, Number, Symbol};
+use super::number::{Atom, Extent, Number, Symbol, divide};
 use crate::formalml::types::Type;
 
 /// How a number compares with zero.
@@ -78,7 +78,12 @@ impl Condition {
             if !relation.is_order() {
                 return Self::Constant(relation == Relation::NotZero);
             }
-            number = Number::new(number.terms().to_vec(), (constant.floor().to_integer() + BigInt::one()).into());
+            let floor = if constant.is_integer() {
+                constant.numer().clone()
+            } else {
+                constant.numer().div_floor(constant.denom())
+            };
+            number = Number::new(number.terms().to_vec(), (floor + BigInt::one()).into());
             relation = Relation::AtMostZero;
         }
         relation
@@ -186,7 +191,7 @@ impl Condition {
     pub(super) fn decided_by(&self, known: &Self) -> Option<bool> {
         let (Self::Compare(number, relation), Self::Compare(zero, Relation::Zero)) = (self, known) else { return None };
         let ((atom, own), (other, theirs)) = (number.terms().first()?, zero.terms().first()?);
-        let rest = (atom == other).then(|| number.plus_times(zero, &-(own / theirs)))?;
+        let rest = (atom == other).then(|| number.plus_times(zero, &-divide(own, theirs)))?;
         Some(relation.holds(rest.as_constant()?))
     }
 

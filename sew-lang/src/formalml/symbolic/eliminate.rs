@@ -6,10 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use num_rational::BigRational;
-use num_traits::{One, Signed, Zero};
+use num_traits::{Signed, Zero};
 
 use super::condition::{Condition, Relation};
-use super::number::{Atom, Number, add, multiply};
+use super::number::{Atom, Number, add, divide, multiply};
 use crate::formalml::program::Operator;
 use crate::formalml::types::whole;
 
@@ -160,7 +160,7 @@ impl Search {
             (own, rows) = rows.into_iter().partition(|(number, _)| coefficient(number, &atom).is_some());
             let bounds = atom.bounds().into_iter().zip([-1, 1]).filter_map(|(bound, sign)| Some((bound?, whole(sign))));
             own.extend(bounds.map(|(bound, sign)| {
-                (Number::new(vec![(atom.clone(), sign.clone())], -bound * sign), Relation::AtMostZero)
+                (Number::new(vec![(atom.clone(), sign.clone())], -multiply(bound, &sign)), Relation::AtMostZero)
             }));
             for (number, relation) in self.project(&own, &atom)? {
                 match Condition::compare(number, relation) {
@@ -191,7 +191,7 @@ impl Search {
             let lower_bounds = rows().filter(|(.., other)| equation.is_none() && other.is_negative());
             for (other, other_relation, factor) in equation.into_iter().chain(lower_bounds) {
                 self.spend(number.extent().size + other.extent().size)?;
-                results.push((number.plus_times(other, &-(own / factor)), relation.max(other_relation)));
+                results.push((number.plus_times(other, &-divide(own, factor)), relation.max(other_relation)));
             }
         }
         Ok(results)
@@ -244,7 +244,7 @@ fn pick(atom: &Atom, rows: &[Row], solution: &Solution) -> Result<BigRational, B
     for (number, relation) in rows {
         let Some(own) = coefficient(number, atom) else { continue };
         let rest = number.total(&|other| if other == atom { BigRational::zero() } else { value(solution, other) });
-        let (bound, is_strict) = (-rest / own, *relation == Relation::Negative);
+        let (bound, is_strict) = (-divide(&rest, own), *relation == Relation::Negative);
         if own.is_negative() || *relation == Relation::Zero {
             low = low.max(Some((bound.clone(), is_strict)));
         }
@@ -256,8 +256,12 @@ fn pick(atom: &Atom, rows: &[Row], solution: &Solution) -> Result<BigRational, B
         low.as_ref().is_none_or(|(low, is_strict)| value > low || value == low && !is_strict)
             && high.as_ref().is_none_or(|(high, is_closed)| value < high || value == high && *is_closed)
     };
-    let above = low.iter().flat_map(|(low, _)| [low.ceil(), low.floor() + BigRational::one()]);
-    let below = high.iter().flat_map(|(high, _)| [high.floor(), high.ceil() - BigRational::one()]);
+    let inwards = |bound: &BigRational, step| match bound.is_integer() {
+        true => [bound.clone(), add(bound, &whole(step))],
+        false => [bound.floor(), bound.ceil()],
+    };
+    let above = low.iter().flat_map(|(low, _)| inwards(low, 1));
+    let below = high.iter().flat_map(|(high, _)| inwards(high, -1));
     let nearest = Some(simplest(atom)).filter(fits).or_else(|| above.chain(below).filter(fits).min_by_key(Signed::abs));
     nearest.map(Ok).unwrap_or_else(|| {
         let middle = low.iter().chain(&high).map(|(bound, _)| bound).sum::<BigRational>() / whole(2);

@@ -136,6 +136,11 @@ pub fn multiply(a: &BigRational, b: &BigRational) -> BigRational {
     if a.is_integer() && b.is_integer() { (a.numer() * b.numer()).into() } else { a * b }
 }
 
+/// Most divisors are the coefficient 1 or -1.
+pub fn divide(a: &BigRational, b: &BigRational) -> BigRational {
+    if b.is_integer() && b.numer().magnitude().is_one() { multiply(a, b) } else { a / b }
+}
+
 /// The operations that are not linear. Nothing reads the result for a zero divisor, which is zero.
 fn apply(operator: Operator, a: &BigRational, b: &BigRational) -> BigRational {
     match operator {
