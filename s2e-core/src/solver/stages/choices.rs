@@ -289,7 +289,8 @@ fn two_ways<'a>(term: &'a Term, values: &Ranges) -> Option<[Way<'a>; 2]> {
             [(true, then), (false, otherwise)].map(|(side, arm)| smallvec![(guard, bit(side)), (arm, values.clone())])
         }
         Kind::Binary(BinaryOp::And | BinaryOp::Or, a, b) if term.width() == 1 => {
-            let (a, b) = if a.size() <= b.size() { (a, b) } else { (b, a) };
+            // "It has stopped by here" is "it had before, or it does here". The larger side thus gives the shortest text.
+            let (a, b) = if (a.size() <= b.size()) != holds { (a, b) } else { (b, a) };
             [smallvec![(a, bit(holds))], smallvec![(a, bit(!holds)), (b, bit(holds))]]
         }
         Kind::Binary(BinaryOp::Xor, a, b) if term.width() == 1 => {

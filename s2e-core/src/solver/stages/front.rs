@@ -8,7 +8,7 @@ use crate::expr::byte_set::ByteSet;
 use crate::solver::problem::{Problem, Verdict};
 
 /// How many bytes stay open, in one attempt after the other.
-const FRONTS: [usize; 2] = [12, 24];
+const FRONTS: [usize; 3] = [6, 12, 24];
 
 /// `work` gives what a stage may spend on the smaller problem.
 pub(in crate::solver) fn solve(problem: &Problem, work: impl Fn(&Problem) -> u64) -> Option<Verdict> {
