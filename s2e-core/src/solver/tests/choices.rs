@@ -48,7 +48,7 @@ fn term() -> impl Strategy<Value = Term> {
 #[test]
 fn following_choices_agrees_with_trying_every_input() {
     let (solved, refuted) = (Cell::new(0), Cell::new(0));
-    for_all(4000, ([term(), term()], 0..4u64, 0..300u64), |([a, b], value, bound)| {
+    for_all(12_000, ([term(), term()], 0..4u64, 0..300u64), |([a, b], value, bound)| {
         let mut constraints = Constraints::new();
         for id in 0..3 {
             Solver::new()
@@ -81,7 +81,7 @@ fn following_choices_agrees_with_trying_every_input() {
             None => {}
         }
     });
-    assert!(solved.get() > 100 && refuted.get() > 50, "{solved:?} {refuted:?}");
+    assert!(solved.get() > 1000 && refuted.get() > 200, "{solved:?} {refuted:?}");
 }
 
 #[test]
