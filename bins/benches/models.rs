@@ -19,7 +19,7 @@ const SIZES: [usize; 3] = [8, 64, 512];
 const LONG_SIZES: [usize; 4] = [1024, 4096, 16_384, 65_536];
 /// In seconds. Without models many uses never end, and a longer wait would show no more.
 const TIMEOUT: &str = "30";
-const TIMEOUT_WITHOUT: &str = "3";
+const TIMEOUT_WITHOUT: &str = "2";
 
 /// What it costs a program that never gives a model anything symbolic.
 const CONCRETE: &str = r#"
@@ -85,11 +85,11 @@ fn main() -> Result<()> {
         return Ok(());
     }
 
-    println!("\n| Bytes | `strlen` | `strcpy` | `printf` |\n|---|---|---|---|");
+    println!("\n| Bytes | `strlen` | `strcpy` | `printf` | `fgets_once` |\n|---|---|---|---|---|");
     for size in LONG_SIZES {
         let program = build(size)?;
         print!("| {size} |");
-        for name in ["strlen", "strcpy", "printf"] {
+        for name in ["strlen", "strcpy", "printf", "fgets_once"] {
             let (summary, seconds) = measure(&format!("--sym-stdin {size}"), program.path(), name)?;
             let mib = summary.peak_memory_kib.unwrap_or_default() / 1024;
             print!(" {}, {mib} MiB |", cell((summary, seconds)));

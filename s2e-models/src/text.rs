@@ -11,8 +11,8 @@ use crate::position::{Position, bits_for, byte, narrow, word};
 pub struct Text {
     bytes: Vec<Term>,
     length: Term,
-    /// For each byte, a simpler way to say that the length is past it, if one is known.
-    present: Option<Vec<Term>>,
+    /// For each of the first bytes, a simpler way to say that the length is past it.
+    present: Vec<Term>,
     /// Whenever it is shorter than its longest form, the byte after it is zero.
     is_followed_by_zero: bool,
 }
@@ -22,7 +22,7 @@ impl Text {
     pub fn new(mut bytes: Vec<Term>, length: &Term) -> Self {
         let length = narrow(length, bytes.len());
         bytes.truncate(length.range().1 as usize);
-        Self { bytes, length, present: None, is_followed_by_zero: false }
+        Self { bytes, length, present: Vec::new(), is_followed_by_zero: false }
     }
 
     /// All of `bytes`.
@@ -35,12 +35,22 @@ impl Text {
     pub fn up_to(mut bytes: Vec<Term>, end: &Position) -> Self {
         bytes.truncate(end.most());
         let present = (0..bytes.len()).map(|index| !end.is_at_most(index)).collect();
-        Self { present: Some(present), ..Self::new(bytes, &end.to_term()) }
+        Self { present, ..Self::new(bytes, &end.to_term()) }
     }
 
     /// `length` copies of `filler`, where `length` is at most `most`.
     pub fn repeat(filler: &Term, length: &Term, most: usize) -> Self {
         Self::new(vec![filler.clone(); most], length)
+    }
+
+    /// The same text, with other terms for its first bytes and for the conditions that it has them.
+    pub(crate) fn with_head(mut self, head: Vec<(Term, Term)>) -> Self {
+        self.present.clear();
+        for (old, (new, is_present)) in self.bytes.iter_mut().zip(head) {
+            *old = new;
+            self.present.push(is_present);
+        }
+        self
     }
 
     pub(crate) fn followed_by_zero(self) -> Self {
@@ -69,10 +79,10 @@ impl Text {
 
     /// The condition that it has a byte at `index`.
     pub fn has(&self, index: usize) -> Term {
-        match &self.present {
+        match self.present.get(index) {
             _ if index >= self.most() => Term::boolean(false),
             _ if index < self.least() => Term::boolean(true),
-            Some(present) => present[index].clone(),
+            Some(present) => present.clone(),
             None => self.length.ugt(index as u64),
         }
     }
@@ -87,7 +97,7 @@ impl Text {
         let kept = |index: usize| self.bytes.get(index).filter(|_| self.is_followed_by_zero).cloned();
         let bytes = (0..=self.most()).map(|index| kept(index).unwrap_or_else(|| self.byte_or(index, 0))).collect();
         let present = [Term::boolean(true)].into_iter().chain((0..self.most()).map(|index| self.has(index)));
-        Self { present: Some(present.collect()), ..Self::new(bytes, &(&self.length + 1)) }
+        Self { present: present.collect(), ..Self::new(bytes, &(&self.length + 1)) }
     }
 
     /// Its first `limit` bytes, or all if it has no more.
@@ -95,7 +105,7 @@ impl Text {
         let most = self.most().min(limit.range().1.try_into().unwrap_or(usize::MAX));
         let length = Term::ite(&self.length.ule(limit), &self.length, limit);
         let present = (0..most).map(|index| self.has(index) & limit.ugt(index as u64)).collect();
-        Self { present: Some(present), ..Self::new(self.bytes[..most].to_vec(), &length) }
+        Self { present, ..Self::new(self.bytes[..most].to_vec(), &length) }
     }
 
     /// Without its first `count` bytes, which it must have on this path.

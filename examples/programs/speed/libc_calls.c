@@ -59,6 +59,8 @@ static int use_prints(void) {
     return 0;
 }
 
+static int use_fgets_once(void) { return fgets(text, sizeof text, stdin) && !strcmp(text, "me\n"); }
+
 static int use_fgets(void) {
     if (!fgets(text, sizeof text, stdin) || !fgets(other, sizeof text, stdin)) return 2;
     text[strcspn(text, "\n")] = 0;
@@ -76,9 +78,9 @@ static int use_loop(void) {
 
 int main(int argc, char **argv) {
     const char *use = argv[argc - 1];
-    if (strcmp(use, "fgets") && read(0, text, SIZE) != SIZE) return 255;
+    if (strncmp(use, "fgets", 5) && read(0, text, SIZE) != SIZE) return 255;
 #define USE(name) if (!strcmp(use, #name)) return use_##name();
     USE(strlen) USE(strcmp) USE(strcpy) USE(strcat) USE(strstr) USE(strchr) USE(malloc)
-    USE(atoi) USE(sscanf) USE(sprintf) USE(printf) USE(prints) USE(fgets) USE(loop)
+    USE(atoi) USE(sscanf) USE(sprintf) USE(printf) USE(prints) USE(fgets) USE(fgets_once) USE(loop)
     return 254;
 }

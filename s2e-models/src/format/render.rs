@@ -8,6 +8,7 @@ use crate::position::{bits_for, byte, word};
 use crate::text::Text;
 
 /// A part of what a function prints.
+#[derive(Clone)]
 pub struct Piece {
     pub text: Text,
     /// libc hands it to the stream in one go. That decides where a buffer that fills up is cut.

@@ -92,6 +92,21 @@ impl Source {
         Self::skip_if(start, 1, |index| self.passes(call, index, &test))
     }
 
+    /// Like [`Self::between`], for text that a program is likely to compare with a keyword. Its first bytes are each a
+    /// choice by `start`. That is larger than a shift, but the solver can follow it.
+    pub fn line(&self, call: &Call, start: &Position, end: &Position, most: usize) -> Reply<Text> {
+        const HEAD: usize = 8;
+        let text = self.between(call, start, end, most)?;
+        if start.least() == start.most() {
+            return Ok(text);
+        }
+        let head = |offset: usize| {
+            let is_present = start.choose(|index| !end.is_at_most(index + offset));
+            Ok((Self::at(start, |index| self.byte(call, index + offset))?, is_present))
+        };
+        Ok(text.with_head((0..HEAD).map(head).collect::<Reply<_>>()?))
+    }
+
     /// The first `most` of the bytes from `start` to `end`.
     pub fn between(&self, call: &Call, start: &Position, end: &Position, most: usize) -> Reply<Text> {
         let first = start.least();

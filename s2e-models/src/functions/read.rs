@@ -10,6 +10,7 @@ use crate::format::source::{Source, any_byte, is};
 use crate::libc::{Libc, Part};
 use crate::position::{Position, word};
 use crate::stream::{self, Input, Stream};
+use crate::text::Text;
 
 pub fn is_concrete_line(glance: &Glance, is_checked: bool) -> Option<()> {
     let shift = usize::from(is_checked);
@@ -31,19 +32,32 @@ pub fn fgets(call: &mut Call, is_checked: bool) -> Reply {
     let count = call.concrete_argument(1 + shift, 32).filter(|count| (2..1 << 31).contains(count)).ok_or(Pass::Real)?;
     require(!is_checked || call.concrete_argument(1, 64).is_some_and(|size| count <= size))?;
     let stream = call.pointer(2 + shift)?;
-    let input = Input::open(call, stream, count - 1, Some(b'\n'))?;
-    let (start, most) = (&input.start, count as usize - 1);
-    if !call.branch(&input.source.sees(call, start, any_byte)?)? {
-        return input.close(call, start, &Term::boolean(true)).map(|()| word(0));
+    let mut input = Input::open(call, stream, count - 1, Some(b'\n'))?;
+    if !call.branch(&input.source.sees(call, &input.start, any_byte)?)? && !input.advance(call)? {
+        return Ok(word(0));
     }
-    let field = input.source.field(start, Some(most));
-    let newline = field.skip_while(call, start, |byte| !is(b'\n')(byte))?;
-    let end = field.skip_one(call, &newline, any_byte)?;
-    let (target, line) = (call.argument(0, 64)?, field.between(call, start, &end, most)?);
-    let runs_dry = |index| Ok(field.is_in_field(index) & !input.source.passes(call, index, any_byte)?);
-    input.close(call, &end, &Source::at(&newline, runs_dry)?)?;
+    let (target, line) = (call.argument(0, 64)?, take_line(call, input, count as usize - 1)?);
     call.write(&target, &line.terminated())?;
     Ok(target)
+}
+
+/// Takes a line of at most `most` bytes off `input`. It has a path for each buffer in which it may end.
+fn take_line(call: &mut Call, mut input: Input, most: usize) -> Reply<Text> {
+    let (origin, mut line) = (input.start.clone(), Text::whole(Vec::new()));
+    loop {
+        let field = input.source.field(&origin, Some(most));
+        let newline = field.skip_while(call, &input.start, |byte| !is(b'\n')(byte))?;
+        let runs_dry = |index| Ok(field.is_in_field(index) & !input.source.passes(call, index, any_byte)?);
+        let goes_on = call.branch(&Source::at(&newline, runs_dry)?)?;
+        let end = if goes_on { Position::fixed(input.size()) } else { field.skip_one(call, &newline, any_byte)? };
+        line = line.followed_by(&field.line(call, &input.start, &end, most)?);
+        if !goes_on {
+            input.move_to(call, &end)?;
+        }
+        if !goes_on || !input.advance(call)? {
+            return Ok(if line.most() > most { line.truncated(&word(most as u64)) } else { line });
+        }
+    }
 }
 
 pub fn sscanf(call: &mut Call, rest: Rest) -> Reply {

@@ -3,9 +3,13 @@
 use s2e_core::Term;
 use s2e_core::memory::Memory;
 
-use crate::call::{Call, Reply, byte_at, unlimited};
+use crate::call::{Call, Reply, byte_at, require, unlimited};
 use crate::position::{Position, bits_for, word};
 use crate::text::Text;
+
+/// A program that splits its input into lines needs a path for each line's end anyway. In no more bytes than this, the
+/// real `memchr` gives those at less cost than a symbolic pointer that the program first stores through.
+const FEW_LINES: u64 = 16;
 
 pub fn strlen(call: &mut Call) -> Reply {
     let string = call.pointer(0)?;
@@ -34,6 +38,7 @@ fn stopped_at(memory: &Memory, start: u64, end: &Position, test: impl Fn(&Term) 
 pub fn memchr(call: &mut Call) -> Reply {
     let start = call.pointer(0)?;
     let (wanted, size) = (call.argument(1, 8)?, call.argument(2, 64)?);
+    require(wanted.as_constant() != Some(b'\n'.into()) || size.range().1 > FEW_LINES)?;
     let end = call.scan(&size, |memory, index| Ok(byte_at(memory, start, index)?.equals(&wanted)))?;
     let is_found = end.choose(|index| size.ugt(index as u64));
     pointer_if(call, &is_found, start, || end.to_term())

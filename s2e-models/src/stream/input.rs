@@ -14,7 +14,7 @@ use crate::position::Position;
 /// A stream that is parsed, and may stand at more places than this, gets a path for each, which costs the solver less.
 const MOST_PLACES: u64 = 64;
 
-/// What a stream has read ahead. A model takes the end of that for the end of the file, and has it checked afterwards.
+/// What a stream has read ahead.
 pub struct Input {
     file: File,
     /// The address that positions count from.
@@ -64,13 +64,32 @@ impl Input {
         Ok(Self { file, first, end, source: Source::buffer(first, (end - first) as usize), start })
     }
 
-    /// Moves the stream to `position`. Where `has_seen_end` holds and the file goes on, the real function runs.
-    pub fn close(&self, call: &mut Call, position: &Position, has_seen_end: &Term) -> Reply<()> {
-        if !call.branch(has_seen_end)? {
-            return self.file.set_pointer(call, READ_POSITION, position.to_term() + self.first);
-        }
+    /// The index after the last byte.
+    pub fn size(&self) -> usize {
+        self.end.wrapping_sub(self.first) as usize
+    }
+
+    /// Uses up the buffer, and goes on to the next one, whose indices follow. Returns false at the end of the file.
+    pub fn advance(&mut self, call: &mut Call) -> Reply<bool> {
         self.file.set_pointer(call, READ_POSITION, self.end)?;
-        require(!self.file.refill(call)? && self.file.flags(call)? & AT_END != 0)
+        if !self.file.refill(call)? {
+            return require(self.file.flags(call)? & AT_END != 0).map(|()| false);
+        }
+        let passed = self.size();
+        self.first = self.file.pointer(call, READ_POSITION)?.wrapping_sub(passed as u64);
+        self.end = self.file.pointer(call, READ_END)?;
+        require(passed < self.size() && self.size() as u64 <= LONGEST_SPAN)?;
+        (self.source, self.start) = (Source::buffer(self.first, self.size()), Position::fixed(passed));
+        Ok(true)
+    }
+
+    pub fn move_to(&self, call: &mut Call, position: &Position) -> Reply<()> {
+        self.file.set_pointer(call, READ_POSITION, position.to_term() + self.first)
+    }
+
+    /// Moves the stream to `position`. Where `has_seen_end` holds and the file goes on, the real function runs.
+    pub fn close(mut self, call: &mut Call, position: &Position, has_seen_end: &Term) -> Reply<()> {
+        if call.branch(has_seen_end)? { require(!self.advance(call)?) } else { self.move_to(call, position) }
     }
 }
 

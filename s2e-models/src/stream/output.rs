@@ -23,6 +23,8 @@ pub fn has_concrete_position(glance: &Glance, stream: u64) -> bool {
 /// Does what libc does when it is handed `pieces` one after the other.
 pub fn write(call: &mut Call, stream: u64, pieces: &[Piece]) -> Reply<()> {
     let mut output = Output::open(call, File(stream), &Piece::total(pieces))?;
+    let gathered = output.gather(call, pieces);
+    let pieces = gathered.as_deref().unwrap_or(pieces);
     let ends_line =
         |piece: &Piece| piece.text.bytes()[..piece.text.least()].iter().any(|it| it.as_constant() == Some(10));
     let last_line = pieces.iter().rposition(ends_line).unwrap_or(0);
@@ -62,6 +64,26 @@ impl Output {
         let used = narrow(&(file.position(&call.glance(), WRITE_POSITION)?.to_term(64) - buffer), size);
         let used = call.cases(&used).map_or(used, |cases| cases.to_term());
         Ok(Self { file, flavour, descriptor, buffer, size, used, is_line_buffered, is_fresh: !is_ready })
+    }
+
+    /// Joins runs of short pieces, if the buffer may overflow. glibc then leaves the same behind whichever of them it is
+    /// that does not fit, so the run needs one fork, and not one for each piece.
+    fn gather(&self, call: &Call, pieces: &[Piece]) -> Option<Vec<Piece>> {
+        let most = pieces.iter().map(|piece| piece.text.most()).sum::<usize>() + self.used.range().1 as usize;
+        if self.flavour != Flavour::Glibc || self.is_line_buffered || self.size < SMALLEST_BLOCK || most <= self.size {
+            return None;
+        }
+        let mut gathered: Vec<Piece> = Vec::new();
+        for piece in pieces {
+            match gathered.last_mut() {
+                Some(last) if last.text.most() + piece.text.most() < SMALLEST_BLOCK => {
+                    let length = call.sum(last.text.length(), piece.text.length());
+                    *last = Piece::plain(Text::new(last.text.followed_by(&piece.text).bytes().to_vec(), &length));
+                }
+                _ => gathered.push(piece.clone()),
+            }
+        }
+        Some(gathered)
     }
 
     /// `is_before_line_end` says that a later piece of the same call has a newline for certain.

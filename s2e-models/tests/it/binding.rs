@@ -25,6 +25,14 @@ fn run(program: &Compiled, size: usize, models: Models) -> (Vec<FinishedPath>, V
     (paths, calls.as_object().unwrap().keys().cloned().collect())
 }
 
+/// How the paths end, and how many queries went to Boolector.
+fn bit_blasting(program: &Compiled, size: usize) -> (BTreeSet<String>, u64) {
+    let state = Program::load(program).unwrap().start().symbolic_stdin(size).build().unwrap();
+    let mut executor = Executor::new(state).plugin(Models::default());
+    let paths: Vec<_> = executor.by_ref().map(Result::unwrap).collect();
+    (outcomes(&paths), executor.engine().statistics().solver.boolector)
+}
+
 fn outcomes(paths: &[FinishedPath]) -> BTreeSet<String> {
     paths.iter().map(|path| format!("{:?}", path.outcome())).collect()
 }
@@ -227,11 +235,25 @@ fn a_symbolic_call_in_a_compiled_loop_gets_its_model() {
 fn printed_numbers_and_lengths_need_no_bit_blasting() {
     let body = r#"char text[32]; sprintf(text, "id=%d;", *(int *)in); if (!strcmp(text, "id=-31337;")) return 1;
         printf("%s has %zu bytes", in + 4, strlen(in + 4)); return 0;"#;
+    assert_eq!(bit_blasting(&program("gcc -O1", "", body).unwrap(), 4999), (exits(&[0, 1]), 0));
+}
+
+#[test]
+fn an_equation_between_scanned_numbers_needs_no_bit_blasting() {
+    let body = r#"int x, y; return sscanf(in, "%d,%d", &x, &y) == 2 && x - y == 100;"#;
     let program = program("gcc -O1", "", body).unwrap();
-    let state = Program::load(&program).unwrap().start().symbolic_stdin(4999).build();
-    let mut executor = Executor::new(state.unwrap()).plugin(Models::default());
-    let paths: Vec<_> = executor.by_ref().map(Result::unwrap).collect();
-    assert_eq!((outcomes(&paths), executor.engine().statistics().solver.boolector), (exits(&[0, 1]), 0));
+    for size in [24, 32, 64, 128] {
+        assert_eq!(bit_blasting(&program, size), (exits(&[0, 1]), 0), "{size} bytes");
+    }
+}
+
+#[test]
+fn only_a_short_text_is_split_into_lines_by_the_real_code() {
+    for (size, count, models) in [(16, 17, ""), (17, 2, "memchr")] {
+        let program = program("gcc -O1", "", &format!(r"return !memchr(in, '\n', {size});")).unwrap();
+        let (paths, used) = run(&program, size, Models::default());
+        assert_eq!((paths.len(), outcomes(&paths), used.join(" ")), (count, exits(&[0, 1]), models.into()));
+    }
 }
 
 #[test]

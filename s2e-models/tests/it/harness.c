@@ -11,7 +11,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-static char a[64], b[16], out[160];
+static char a[64], b[16], out[160], tiny[13];
 static struct __attribute__((packed)) { uint8_t n, c; int32_t i; int64_t l; } in;
 
 static long offset(const void *pointer, const void *base) { return pointer ? (const char *)pointer - (const char *)base : -1; }
@@ -126,6 +126,8 @@ int main(int argc, char **argv) {
     CASE("scanf", (is_stream = 1, scanf(format, SLOTS)))
     CASE("scanf twice", (is_stream = 1, result = scanf(format, SLOTS), result * 16 + fscanf(stdin, "%3s", out + 128)))
     CASE("fgets", (is_stream = 1, offset(fgets(out, number, stdin), out)))
+    CASE("fgets refilled", (is_stream = 1, setvbuf(stdin, tiny, _IOFBF, sizeof tiny), fgets(out, number, stdin),
+                            offset(fgets(out + 32, number, stdin), out)))
     CASE("fgets twice", (is_stream = 1, fgets(out, number, stdin), offset(fgets(out + 32, number, stdin), out)))
     CASE("print", print(format))
 #if _FORTIFY_SOURCE

@@ -1,6 +1,6 @@
 //! Formats and streams. The formats and the programs that print are random too.
 
-use crate::oracle::{Case, FORTIFIED, samples};
+use crate::oracle::{Case, FORTIFIED, GLIBC, samples};
 
 #[test]
 fn printf_formats() {
@@ -61,6 +61,14 @@ fn a_stream_goes_on_where_the_last_call_stopped() {
     }
 }
 
+#[test]
+fn a_line_that_goes_on_past_the_buffer_has_a_path_for_each_buffer() {
+    for count in ["6", "14", "15", "31"] {
+        let case = Case { model: Some("fgets"), ..Case::new("fgets refilled", count) };
+        Case { lengths: (0, 16), text: r"([a-z]{0,14}\n){0,2}", most_paths: 120, ..case }.check();
+    }
+}
+
 fn printing(script: &str, most_paths: usize) -> Case<'_> {
     Case { model: None, lengths: (4, 0), text: r"[a\n]{0,4}", most_paths, inputs: 10, ..Case::new("print", script) }
 }
@@ -71,6 +79,13 @@ fn output_keeps_its_order_and_is_lost_when_the_real_buffer_is() {
     for script in samples(30, scripts).iter().map(String::as_str).chain(["Nswsw", "NuX", "BwX", "kBwX", "sow", "dNNwX"])
     {
         printing(script, 400).check();
+    }
+}
+
+#[test]
+fn short_pieces_that_overflow_the_buffer_fork_once_in_glibc() {
+    for script in ["NcccsX", "NcccswK", "NccdpwX", "Nccccsw"] {
+        GLIBC.iter().for_each(|harness| printing(script, if script.contains('d') { 3 } else { 2 }).check_in(harness));
     }
 }
 
