@@ -2,38 +2,23 @@
 //!
 //! Each figure is the least CPU time, user and system, of several runs that take turns with those it is compared to.
 
-use std::error::Error;
+mod support;
+
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use s2e_examples::compile_with;
 use s2e_plugins::trace::FILE_NAME;
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use support::{Result, Usage, measure, quickest};
 
 const ROUNDS: usize = 21;
 const COMPILER: &str = "gcc -O2 -g -DFREESTANDING -static -nostdlib -fno-stack-protector";
 
-/// CPU seconds, and the most memory in MiB.
-#[expect(unsafe_code, reason = "the standard library does not tell what a child has used")]
-fn measure(command: &mut Command) -> Result<(f64, f64)> {
-    let id = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?.id();
-    // SAFETY: zeros are a valid `rusage`, and both pointers are to locals.
-    let (status, usage) = unsafe {
-        let (mut status, mut usage) = (-1, std::mem::zeroed::<libc::rusage>());
-        libc::wait4(id as i32, &mut status, 0, &mut usage);
-        (status, usage)
-    };
-    let seconds =
-        [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum();
-    if status == 0 { Ok((seconds, usage.ru_maxrss as f64 / 1024.0)) } else { Err(format!("{command:?} failed").into()) }
-}
-
 fn explore(program: &Path, input_bytes: &str, options: &[&str], folder: &Path) -> Result<f64> {
     let mut command = Command::new(env!("CARGO_BIN_EXE_s2e"));
     command.args(["run", "-j", "1", "--sym-stdin", input_bytes, "--output-dir"]).arg(folder).args(options);
-    Ok(measure(command.arg("--").arg(program))?.0)
+    Ok(measure(command.arg("--").arg(program))?.seconds)
 }
 
 fn compare(workload: &str, input_bytes: &str, variants: &[(&str, &[&str])]) -> Result<()> {
@@ -53,8 +38,7 @@ fn compare(workload: &str, input_bytes: &str, variants: &[(&str, &[&str])]) -> R
 fn profile(name: &str, folder: &Path) -> Result<()> {
     let megabytes = fs::metadata(folder.join(FILE_NAME))?.len() as f64 / 1e6;
     let run = || measure(Command::new(env!("CARGO_BIN_EXE_forkprofiler")).arg("-outputdir").arg(folder));
-    let (seconds, mib) =
-        (0..5).try_fold((f64::MAX, 0.0), |best, _| run().map(|it| if it < best { it } else { best }))?;
+    let Usage { seconds, mib } = quickest(run)?;
     println!("forkprofiler, {name:<32}{megabytes:>6.0} MB{:>6.0} MB/s{mib:>6.0} MiB", megabytes / seconds);
     Ok(())
 }

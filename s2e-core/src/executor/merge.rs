@@ -7,7 +7,6 @@
 //! A replay must take the same turns. So nothing here depends on where a worker's cache has cut its blocks.
 
 use std::cmp::Reverse;
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -36,12 +35,15 @@ const FOR_A_GROUP: Patience = Patience { instructions: 1 << 24, states: 1024, re
 /// A longer function is not ranked, and its states take turns by their addresses.
 const LONGEST_FUNCTION: u64 = 1 << 18;
 
+/// The graph of a function, and the rank of each node.
+type Ranked = (Graph, Vec<usize>);
+
 #[derive(Default)]
 pub(super) struct Merger {
     /// Each fork starts a region, and not only those in a group.
     pub is_always_on: bool,
     /// The ranks of each function by its address, at one code version.
-    ranks: (u64, FxHashMap<u64, Rc<(Graph, Vec<usize>)>>),
+    ranks: (u64, FxHashMap<u64, Ranked>),
     interpreter: Option<Interpreter>,
 }
 
@@ -55,10 +57,10 @@ impl Merger {
         if self.ranks.0 != machine.memory.code_version() {
             self.ranks = (machine.memory.code_version(), FxHashMap::default());
         }
-        let (graph, ranks) = &**self.ranks.1.entry(function.start).or_insert_with(|| {
+        let (graph, ranks) = self.ranks.1.entry(function.start).or_insert_with(|| {
             let graph = Graph::read(machine, function.clone(), |_, _| {});
             let ranks = graph.ranks();
-            Rc::new((graph, ranks))
+            (graph, ranks)
         });
         (function.start, graph.node_at(pc).map_or(0, |node| ranks[node]))
     }

@@ -3,7 +3,7 @@
 //! Every node caches these. The solver computes them again with narrower variables.
 
 use super::node::Kind;
-use super::{BinaryOp, UnaryOp, mask, signed};
+use super::{BinaryOp, Term, UnaryOp, mask, signed};
 
 /// Holds for every value that a term can take. Nothing is recorded about terms wider than 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,13 @@ pub(crate) struct Facts {
 #[inline]
 pub(crate) fn low_bits(count: u32) -> u64 {
     !u64::MAX.unbounded_shl(count)
+}
+
+/// Whether `a op b` can have any value if `a` can.
+#[inline(always)]
+fn keeps_arbitrary(op: BinaryOp, b: &Term) -> bool {
+    use BinaryOp::*;
+    matches!(op, Add | Sub | Xor | RotateLeft) || op == Mul && b.as_constant().is_some_and(|factor| factor & 1 == 1)
 }
 
 impl Facts {
@@ -61,6 +68,9 @@ impl Facts {
         match kind {
             Kind::Constant(value) => Self::constant(*value, width),
             Kind::Variable(_) => Self::any(width),
+            // Most steps of a long computation know nothing, and should find that out quickly.
+            Kind::Binary(op, a, b) if a.is_arbitrary() && keeps_arbitrary(*op, b) => Self::any(width),
+            Kind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor, _, b) if b.is_arbitrary() => Self::any(width),
             Kind::Unary(op, a) => Self::unary(*op, width, a.facts()),
             Kind::Binary(op, a, b) => Self::binary(*op, a.width(), a.facts(), b.facts()),
             Kind::Ite(operands) => operands[1].facts().join(operands[2].facts()),

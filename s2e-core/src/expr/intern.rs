@@ -25,6 +25,7 @@ const NURSERY: usize = 1 << 13;
 const FIRST_FULL_SWEEP: usize = 1 << 18;
 /// Lookup tables count as a node for this many values.
 const VALUES_PER_NODE: usize = 8;
+const RECENT_CONSTANTS: usize = 512;
 /// A place for a user that was never taken. Nothing has then gone on to the later places or the hash table.
 const VACANT: u32 = u32::MAX;
 /// A place whose user was freed.
@@ -37,8 +38,18 @@ struct Entry {
     users: [u32; 2],
 }
 
+/// The positions at which some constants were last seen.
+struct RecentConstants([u32; RECENT_CONSTANTS]);
+
+impl Default for RecentConstants {
+    fn default() -> Self {
+        Self([VACANT; _])
+    }
+}
+
 #[derive(Default)]
 struct Store {
+    constants: RecentConstants,
     entries: Vec<Entry>,
     holes: usize,
     /// Position and hash of the nodes that have no place under an operand.
@@ -47,7 +58,7 @@ struct Store {
     table_values: usize,
     /// The nodes from here on have not seen a sweep.
     young: usize,
-    weight_after_full_sweep: usize,
+    next_full_sweep: usize,
 }
 
 thread_local! {
@@ -86,10 +97,30 @@ pub(super) fn intern(kind: Kind, width: u32) -> Term {
     if foldable { wide::fold(&term) } else { term }
 }
 
+/// Constants are asked for far more often than any other term, so the latest are kept at hand.
+#[inline]
+pub(super) fn intern_constant(value: u64, width: u32) -> Term {
+    let place = (value ^ u64::from(width) << 56).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_CONSTANTS.ilog2());
+    let is_it = |term: &&Term| term.as_constant() == Some(value) && term.width() == width;
+    let recent = STORE.with_borrow(|store| {
+        store.entries.get(store.constants.0[place as usize] as usize)?.term.as_ref().filter(is_it).cloned()
+    });
+    recent.unwrap_or_else(|| remember_constant(value, width, place as usize))
+}
+
+#[inline(never)]
+fn remember_constant(value: u64, width: u32, place: usize) -> Term {
+    let term = intern(Kind::Constant(value), width);
+    STORE.with_borrow_mut(|store| store.constants.0[place] = term.index() as u32);
+    term
+}
+
+#[inline(always)]
 fn find(kind: &Kind, width: u32, hash: u32, youngest: Option<usize>) -> Option<Term> {
     STORE.with_borrow(|store| store.find(kind, width, hash, youngest).cloned())
 }
 
+#[inline]
 fn add(term: Term, youngest: Option<usize>) {
     STORE.with_borrow_mut(|store| {
         store.file(term, youngest);
@@ -183,7 +214,7 @@ impl Store {
 
     #[inline]
     fn collect_if_due(&mut self) {
-        if self.weight() >= FIRST_FULL_SWEEP.max(2 * self.weight_after_full_sweep) {
+        if self.weight() >= FIRST_FULL_SWEEP.max(self.next_full_sweep) {
             self.sweep_all();
         } else if self.entries.len() - self.young >= NURSERY {
             // A truth table costs far more than its node, and the next path is likely to want it.
@@ -193,10 +224,12 @@ impl Store {
 
     #[cold]
     fn sweep_all(&mut self) {
+        let before = self.weight();
         self.sweep(0, |_| false);
         self.tables.retain(|table| Rc::strong_count(table) > 1);
         self.table_values = self.tables.iter().map(|table| table.values.len()).sum();
-        self.weight_after_full_sweep = self.weight();
+        // Where nearly all is still in use, a long computation is going on.
+        self.next_full_sweep = self.weight() * if self.weight() > before / 8 * 7 { 4 } else { 2 };
     }
 
     /// Frees the unused nodes from `start` on.

@@ -41,7 +41,7 @@ impl Term {
     /// The low `width` bits of `value`.
     pub fn constant(value: u64, width: u32) -> Self {
         match width {
-            1..=64 => intern(Kind::Constant(value & mask(width)), width),
+            1..=64 => super::intern::intern_constant(value & mask(width), width),
             _ => Self::constant(value, 64).zero_extend(width),
         }
     }
@@ -181,6 +181,12 @@ impl Term {
             (_, Kind::Constant(value)) => Facts::constant(*value, self.width()),
             _ => Facts::any(self.width()),
         }
+    }
+
+    /// Whether its facts allow every value of its width.
+    #[inline(always)]
+    pub(super) fn is_arbitrary(&self) -> bool {
+        self.0.detail.get().is_none() && !matches!(self.kind(), Kind::Constant(_))
     }
 
     /// The byte that the term depends on, if there is just one.

@@ -31,6 +31,19 @@ pub(crate) struct Cpu<'a> {
     pub is_secret: &'a dyn Fn(u64, u32) -> bool,
 }
 
+/// A quicker way to concrete memory. Whatever it declines goes the usual way.
+pub(crate) trait Shortcut {
+    fn load(&mut self, _: &mut Memory, _address: u64, _size: usize) -> Option<u64> {
+        None
+    }
+
+    fn store(&mut self, _: &mut Memory, _address: u64, _size: usize, _word: u64) -> bool {
+        false
+    }
+}
+
+impl Shortcut for () {}
+
 /// Why guest code stopped running.
 #[derive(Debug)]
 pub(crate) enum Event {
@@ -112,15 +125,21 @@ impl Interpreter {
     /// Runs `block`, and leaves the program counter where the guest goes on.
     #[inline]
     pub fn run(&mut self, block: &Block, cpu: &mut Cpu) -> Ran {
+        self.run_with(block, cpu, &mut ())
+    }
+
+    /// Like [`Self::run`], with a shortcut for as long as all is concrete.
+    #[inline]
+    pub fn run_with(&mut self, block: &Block, cpu: &mut Cpu, shortcut: &mut impl Shortcut) -> Ran {
         self.words[..block.constants.len()].copy_from_slice(&block.constants);
         let mut position = 0;
         let mut result = Err(Break::NeedsMixed);
         if !block.touched.meets(cpu.registers.symbolic()) {
-            result = self.pass::<false>(block, &mut position, cpu);
+            result = self.pass::<false>(block, &mut position, cpu, shortcut);
         }
         let touched_terms = matches!(result, Err(Break::NeedsMixed));
         if touched_terms {
-            result = self.pass::<true>(block, &mut position, cpu);
+            result = self.pass::<true>(block, &mut position, cpu, &mut ());
         }
         let all = block.instructions.len();
         cpu.registers.pc = block.end;
@@ -142,10 +161,16 @@ impl Interpreter {
     }
 
     /// Runs the statements from `position` on, and leaves it at the one that breaks off.
-    fn pass<const MIXED: bool>(&mut self, block: &Block, position: &mut usize, cpu: &mut Cpu) -> Result<(), Break> {
+    fn pass<const MIXED: bool>(
+        &mut self,
+        block: &Block,
+        position: &mut usize,
+        cpu: &mut Cpu,
+        shortcut: &mut impl Shortcut,
+    ) -> Result<(), Break> {
         let mut statements = block.statements[*position..].iter();
         while let Some(statement) = statements.next() {
-            if let Err(reason) = self.execute::<MIXED>(statement, cpu) {
+            if let Err(reason) = self.execute::<MIXED>(statement, cpu, shortcut) {
                 *position = block.statements.len() - statements.len() - 1;
                 return Err(reason);
             }
@@ -154,7 +179,12 @@ impl Interpreter {
     }
 
     #[inline(always)]
-    fn execute<const MIXED: bool>(&mut self, statement: &Statement, cpu: &mut Cpu) -> Result<(), Break> {
+    fn execute<const MIXED: bool>(
+        &mut self,
+        statement: &Statement,
+        cpu: &mut Cpu,
+        shortcut: &mut impl Shortcut,
+    ) -> Result<(), Break> {
         let Statement { op, result } = statement;
         let width = result.width();
         let word = match *op {
@@ -179,12 +209,20 @@ impl Interpreter {
                 self.define(*result, value);
                 return Ok(());
             }
+            Op::Load(address)
+                if let Some(word) = shortcut.load(cpu.memory, self.concrete_address(address), width as usize / 8) =>
+            {
+                word
+            }
             Op::Load(address) => match cpu.memory.load(self.concrete_address(address), width as usize / 8) {
                 Ok(Value::Concrete(word)) => word,
                 _ => return Err(Break::NeedsMixed),
             },
             Op::Store(address, value) => {
                 let size = value.width() as usize / 8;
+                if shortcut.store(cpu.memory, self.concrete_address(address), size, self.word(value)) {
+                    return Ok(());
+                }
                 let value =
                     if MIXED { address::settle_pointer(cpu, self.value(value))? } else { self.word(value).into() };
                 if MIXED && let Some(target) = self.symbolic_address(address) {

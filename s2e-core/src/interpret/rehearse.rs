@@ -62,7 +62,7 @@ impl Interpreter {
                 Op::Target(_) | Op::Store(..) => unknown.push(result),
                 _ if !is_known => unknown.push(result),
                 _ => {
-                    self.execute::<true>(statement, cpu)?;
+                    self.execute::<true>(statement, cpu, &mut ())?;
                     if let Op::Load(address) = op {
                         planned.push(self.planned(address, result, false, Some(self.value(result))));
                     }

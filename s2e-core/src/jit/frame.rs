@@ -1,7 +1,8 @@
 //! What compiled code shares with its caller: where it stopped, and the table that maps guest addresses to ours.
 
 use crate::bypass::{Bypass, Glance};
-use crate::memory::{Access, CHUNK_BITS, CHUNK_SIZE, Memory};
+use crate::interpret::Shortcut;
+use crate::memory::{Access, CHUNK_BITS, CHUNK_SIZE, Memory, read_word, write_word};
 use crate::registers::Registers;
 
 /// The table has an entry for each chunk of 64 MiB of addresses.
@@ -44,20 +45,37 @@ impl Frame {
     /// Makes the table right for `memory`, and gives the slots of `registers`.
     #[inline]
     pub fn attach(&mut self, registers: &mut Registers, memory: &mut Memory) -> *mut u64 {
-        if self.loan == 0 || memory.loan() != self.loan {
-            self.flush();
-            self.loan = memory.start_loan();
-        }
+        self.renew(memory);
         (self.registers, self.memory) = (registers, memory);
         Registers::words_at(self.registers)
     }
 
+    /// Where `size` concrete bytes at `address` lie for `access`. It holds until `memory` is next used.
+    #[inline(always)]
+    fn locate(&mut self, memory: &mut Memory, address: u64, size: usize, access: Access) -> Option<*mut u8> {
+        self.renew(memory);
+        let known = self.tlb[(address >> CHUNK_BITS) as usize % TLB_ENTRIES][usize::from(access == Access::Write)];
+        let is_known = known.tag == address.wrapping_add(size as u64 - 1) | (CHUNK_SIZE as u64 - 1);
+        let addend = if is_known { known.addend } else { self.translate(memory, address, size, access)?.addend };
+        Some(address.wrapping_add(addend) as *mut u8)
+    }
+
+    #[inline(always)]
+    fn renew(&mut self, memory: &mut Memory) {
+        if self.loan == 0 || memory.loan() != self.loan {
+            self.flush();
+            self.loan = memory.start_loan();
+        }
+    }
+
+    #[inline(never)]
     fn flush(&mut self) {
         for &index in &self.filled[..std::mem::take(&mut self.filled_count)] {
             self.tlb[usize::from(index)] = Default::default();
         }
     }
 
+    #[inline(never)]
     fn translate(&mut self, memory: &mut Memory, address: u64, size: usize, access: Access) -> Option<Translation> {
         let index = (address >> CHUNK_BITS) as usize % TLB_ENTRIES;
         if access == Access::Write {
@@ -80,6 +98,22 @@ impl Frame {
             }
         }
         Some(translation)
+    }
+}
+
+impl Shortcut for Frame {
+    #[inline(always)]
+    fn load(&mut self, memory: &mut Memory, address: u64, size: usize) -> Option<u64> {
+        let place = self.locate(memory, address, size, Access::Read)?;
+        // SAFETY: `memory` has lent these bytes, and the loan still holds.
+        Some(read_word(unsafe { std::slice::from_raw_parts(place, size) }))
+    }
+
+    #[inline(always)]
+    fn store(&mut self, memory: &mut Memory, address: u64, size: usize, word: u64) -> bool {
+        let place = self.locate(memory, address, size, Access::Write);
+        // SAFETY: `memory` has lent these bytes for writing, and the loan still holds.
+        place.map(|place| write_word(unsafe { std::slice::from_raw_parts_mut(place, size) }, word)).is_some()
     }
 }
 

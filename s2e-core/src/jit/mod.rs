@@ -24,6 +24,7 @@ use cranelift_module::{Module, default_libcall_names};
 use frame::Frame;
 
 use crate::bypass::Bypass;
+use crate::interpret::Shortcut;
 use crate::ir::{Block, Statement};
 use crate::memory::Memory;
 use crate::registers::Registers;
@@ -44,6 +45,7 @@ pub(crate) struct Node<'a> {
 type RegionFn = unsafe extern "C" fn(*mut Frame, *mut u64, i64, u64) -> u64;
 
 /// A region as machine code. It may be run only by the [`Jit`] that made it.
+#[derive(Clone, Copy)]
 pub(crate) struct Compiled(RegionFn);
 
 /// How compiled code left.
@@ -104,6 +106,12 @@ impl Jit {
             function.ins().return_(&[]);
         })? as u64;
         Some(jit)
+    }
+
+    /// Its table of addresses, which serves interpreted code too.
+    #[inline]
+    pub fn shortcut(&mut self) -> &mut impl Shortcut {
+        &mut *self.frame
     }
 
     pub fn compile(&mut self, nodes: &[Node]) -> Option<Compiled> {

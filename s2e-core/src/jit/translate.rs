@@ -174,7 +174,13 @@ impl<'f> Translator<'_, 'f> {
             }
             Exit::Branch(condition, taken) => {
                 let condition = self.computer.value(condition);
-                self.when(condition, false, |this| this.go_to(taken));
+                let is_inside = |address| self.successors().any(|next| self.nodes[next].block.address == address);
+                let (is_taken_inside, is_next_inside) = (is_inside(taken), is_inside(block.end));
+                self.when(condition, is_next_inside && !is_taken_inside, |this| this.go_to(taken));
+                if is_taken_inside && !is_next_inside {
+                    let current = self.f().current_block().expect("the branch has opened a block");
+                    self.f().set_cold_block(current);
+                }
                 self.go_to(block.end);
             }
             _ => unreachable!("only blocks that jump are compiled"),
@@ -299,7 +305,14 @@ impl<'f> Translator<'_, 'f> {
             let f = this.f();
             f.ins().call_indirect(signature, handler, &[frame, first, description]);
             let [tag, addend] = read(f, frame, offset_of!(Frame, answer));
-            f.ins().brif(tag, found, &[addend.into()], exit, &leaving);
+            // Edges with arguments get blocks of their own, which would otherwise lie in the way of the fast path.
+            let [goes_on, leaves] = [(); 2].map(|()| this.cold_block());
+            let f = this.f();
+            f.ins().brif(tag, goes_on, &[], leaves, &[]);
+            f.switch_to_block(goes_on);
+            f.ins().jump(found, &[addend.into()]);
+            f.switch_to_block(leaves);
+            f.ins().jump(exit, &leaving);
         });
         let f = self.f();
         f.switch_to_block(found);

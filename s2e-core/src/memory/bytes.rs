@@ -85,8 +85,8 @@ impl Bytes {
         let mut bytes = self.concrete.clone();
         let spans = self.overlay.spans();
         let mut put = |span: &Span, value: u64| match span.term.width() as usize / 8 {
-            1 => bytes[span.start] = value as u8,
-            size => bytes[span.start..span.start + size].copy_from_slice(&value.to_le_bytes()[..size]),
+            1 => bytes[span.start()] = value as u8,
+            size => bytes[span.start()..span.start() + size].copy_from_slice(&value.to_le_bytes()[..size]),
         };
         if spans.iter().all(|span| span.term.is_small()) {
             spans.iter().for_each(|span| put(span, model.eval(&span.term)));
@@ -113,13 +113,13 @@ impl Bytes {
 
 /// The symbolic parts of `range`, as they lie when the range starts at `at`.
 fn moved(overlay: &Overlay, range: Range<usize>, at: usize) -> impl Iterator<Item = Span> {
-    overlay.within(range.start, range.end).map(move |span| Span { start: span.start - range.start + at, ..span })
+    overlay.within(range.start, range.end).map(move |span| Span::new(span.start() - range.start + at, span.term))
 }
 
 impl Serialize for Bytes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (starts, terms): (Vec<_>, Vec<_>) =
-            self.overlay.within(0, self.len()).map(|span| (span.start, span.term)).unzip();
+            self.overlay.within(0, self.len()).map(|span| (span.start(), span.term)).unzip();
         (&self.concrete, starts, PortableTerms::export(&terms)).serialize(serializer)
     }
 }

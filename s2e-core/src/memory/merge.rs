@@ -45,7 +45,7 @@ fn differing_parts(chunks: [(&[u8; CHUNK_SIZE], Option<&Overlay>); 2], word: usi
     if first[word..end] == second[word..end] && !overlays.clone().any(|overlay| overlay.covers_any(word, end)) {
         return Vec::new();
     }
-    let mut ranges = Vec::from_iter(overlays.flat_map(|it| it.within(word, end)).map(|span| span.start..span.end()));
+    let mut ranges = Vec::from_iter(overlays.flat_map(|it| it.within(word, end)).map(|span| span.start()..span.end()));
     // Concrete bytes do not tell the size of their variable. Most have four bytes.
     for half in [word, word + 4] {
         let differs = |&at: &usize| first[at] != second[at] && !ranges.iter().any(|range| range.contains(&at));

@@ -20,7 +20,7 @@ pub use bytes::Bytes;
 use chunks::{Chunk, Chunks};
 pub(crate) use merge::Difference;
 use overlay::Overlay;
-pub(crate) use overlay::read_word;
+pub(crate) use overlay::{read_word, write_word};
 use regions::Regions;
 pub use regions::{Backing, Permissions, Region};
 

@@ -6,22 +6,34 @@ use crate::value::{Value, resize};
 /// A term of one to eight bytes, little-endian, at an offset.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Span {
-    pub start: usize,
+    /// The offset above four bits of size. The term knows its size too, but a search should not have to visit it.
+    place: usize,
     pub term: Term,
 }
 
 impl Span {
+    #[inline]
+    pub fn new(start: usize, term: Term) -> Self {
+        Self { place: start << 4 | (term.width() as usize / 8), term }
+    }
+
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.place >> 4
+    }
+
+    #[inline]
     pub fn end(&self) -> usize {
-        self.start + self.term.width() as usize / 8
+        self.start() + self.place % 16
     }
 
     /// The part that lies in `start..end`, which must not be empty.
     fn clip(&self, start: usize, end: usize) -> Self {
-        let (start, end) = (start.max(self.start), end.min(self.end()));
-        if end - start == self.end() - self.start {
+        let (start, end) = (start.max(self.start()), end.min(self.end()));
+        if end - start == self.end() - self.start() {
             return self.clone();
         }
-        Self { start, term: self.term.extract((start - self.start) as u32 * 8, (end - start) as u32 * 8) }
+        Self::new(start, self.term.extract((start - self.start()) as u32 * 8, (end - start) as u32 * 8))
     }
 }
 
@@ -50,27 +62,27 @@ impl Overlay {
     /// Whether any byte in `start..end` is symbolic.
     #[inline]
     pub fn covers_any(&self, start: usize, end: usize) -> bool {
-        self.spans.get(self.first_after(start)).is_some_and(|span| span.start < end)
+        self.spans.get(self.first_after(start)).is_some_and(|span| span.start() < end)
     }
 
     /// The first symbolic byte from `offset` on.
     #[inline]
     pub fn first_from(&self, offset: usize) -> Option<usize> {
-        self.spans.get(self.first_after(offset)).map(|span| span.start.max(offset))
+        self.spans.get(self.first_after(offset)).map(|span| span.start().max(offset))
     }
 
     /// The symbolic parts of `start..end`.
     pub fn within(&self, start: usize, end: usize) -> impl Iterator<Item = Span> {
         let spans = if start < end { &self.spans[self.first_after(start)..] } else { &[] };
-        spans.iter().take_while(move |span| span.start < end).map(move |span| span.clip(start, end))
+        spans.iter().take_while(move |span| span.start() < end).map(move |span| span.clip(start, end))
     }
 
     /// The word of `size` bytes at `start`, where `concrete` is the buffer under this overlay.
     #[inline]
     pub fn read(&self, concrete: &[u8], start: usize, size: usize) -> Value {
         match self.spans.get(self.first_after(start)) {
-            Some(span) if span.start == start && span.end() == start + size => Value::Symbolic(span.term.clone()),
-            Some(span) if span.start < start + size => self.assemble(concrete, start, start + size),
+            Some(span) if span.start() == start && span.end() == start + size => Value::Symbolic(span.term.clone()),
+            Some(span) if span.start() < start + size => self.assemble(concrete, start, start + size),
             _ => Value::Concrete(read_word(&concrete[start..start + size])),
         }
     }
@@ -82,7 +94,7 @@ impl Overlay {
         let mut done = start;
         let mut parts = Vec::new();
         for span in self.within(start, end) {
-            parts.extend(constant(done, span.start));
+            parts.extend(constant(done, span.start()));
             done = span.end();
             parts.push(span.term);
         }
@@ -101,10 +113,10 @@ impl Overlay {
                 }
             }
             Value::Symbolic(term) => {
-                let span = Span { start, term: resize(&term, size as u32 * 8) };
+                let span = Span::new(start, resize(&term, size as u32 * 8));
                 let position = self.first_after(start);
                 match self.spans.get_mut(position) {
-                    Some(old) if old.start == start && old.end() == span.end() => *old = span,
+                    Some(old) if old.start() == start && old.end() == span.end() => *old = span,
                     _ => self.replace(start, start + size, Some(span)),
                 }
             }
@@ -117,9 +129,9 @@ impl Overlay {
             return;
         }
         let first = self.first_after(start);
-        let last = first + self.spans[first..].partition_point(|span| span.start < end);
+        let last = first + self.spans[first..].partition_point(|span| span.start() < end);
         let hit = &self.spans[first..last];
-        let before = hit.first().filter(|span| span.start < start).map(|span| span.clip(0, start));
+        let before = hit.first().filter(|span| span.start() < start).map(|span| span.clip(0, start));
         let after = hit.last().filter(|span| span.end() > end).map(|span| span.clip(end, usize::MAX));
         self.spans.splice(first..last, before.into_iter().chain(spans).chain(after));
     }
@@ -137,7 +149,7 @@ pub(crate) fn read_word(bytes: &[u8]) -> u64 {
 }
 
 #[inline]
-fn write_word(bytes: &mut [u8], word: u64) {
+pub(crate) fn write_word(bytes: &mut [u8], word: u64) {
     let word = word.to_le_bytes();
     // The common sizes are spelled out so that each is one move and not a call.
     match bytes.len() {

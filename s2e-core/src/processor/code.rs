@@ -29,6 +29,10 @@ pub(super) struct Code {
     bytes: Box<[u8]>,
     /// A code version at which `bytes` were in memory and could not be written.
     checked_for: Option<u64>,
+    /// The blocks that came next, the latest first. They are guesses.
+    followers: [u32; 2],
+    /// How many compiled regions hold it.
+    pub copies: u8,
     /// Another block at the same address.
     alternative: Option<BlockId>,
     /// It was lifted from memory that can be written, and is one instruction, which may change the next.
@@ -139,6 +143,26 @@ impl CodeCache {
         self.lift(address, bitness, flags_kind as u16, memory)
     }
 
+    /// Like [`Self::find`], and quicker if `previous` has led there before.
+    #[inline]
+    pub fn find_after(&mut self, previous: Option<BlockId>, registers: &Registers, memory: &Memory) -> BlockId {
+        let Some(previous) = previous else { return self.find(registers, memory) };
+        let followers = self.blocks[previous].followers;
+        let fits = |code: &Code| {
+            code.block.address == registers.pc
+                && code.checked_for == Some(memory.code_version())
+                && code.bitness == registers.bitness
+                && code.block.accepts_flags(registers.word(Slot::FLAGS_KIND))
+        };
+        followers.into_iter().map(|id| id as BlockId).find(|&id| self.blocks.get(id).is_some_and(fits)).unwrap_or_else(
+            || {
+                let id = self.find(registers, memory);
+                self.blocks[previous].followers = [id as u32, followers[0]];
+                id
+            },
+        )
+    }
+
     /// All the blocks that were lifted at `address`.
     pub fn at(&self, address: u64) -> impl Iterator<Item = BlockId> {
         std::iter::successors(self.latest_at.get(&address).copied(), |&id| self.blocks[id].alternative)
@@ -184,6 +208,8 @@ impl CodeCache {
             bytes: bytes.into(),
             checked_for: None,
             alternative: self.latest_at.insert(address, id),
+            followers: [u32::MAX; 2],
+            copies: 0,
             writable,
             watched: is_wanted || self.always_halts_at(address),
             bypass,

@@ -15,9 +15,9 @@ use crate::jit::{self, Jit, Left, Node};
 use crate::registers::SlotSet;
 
 /// How often a block is interpreted between two thoughts of compiling it.
-const HOT_RUNS: u32 = 256;
+const HOT_RUNS: u32 = 1024;
 /// Compiling an instruction takes about as long as interpreting this many.
-const COMPILE_COST: i64 = 800;
+const COMPILE_COST: i64 = 1000;
 /// What setting up Cranelift, and each region by itself, costs in the same unit.
 const FIRST_COST: i64 = 400_000;
 const REGION_COST: i64 = 8_000;
@@ -25,6 +25,7 @@ const MOST_INSTRUCTIONS: usize = 600;
 /// The most regions that start at one block. They differ in the symbolic registers that they keep clear of.
 const MOST_ENTRIES: usize = 6;
 const MOST_TARGETS: usize = 128;
+const DOORS: usize = 4096;
 
 struct Region {
     compiled: jit::Compiled,
@@ -33,9 +34,25 @@ struct Region {
     checked_for: u64,
 }
 
+/// An entry of a region, with all that it takes to go there straight from another.
+#[derive(Clone, Copy)]
+struct Door {
+    address: u64,
+    code_version: u64,
+    touched: SlotSet,
+    compiled: jit::Compiled,
+    entry: u32,
+}
+
+fn door_for(address: u64) -> usize {
+    (address ^ address >> DOORS.ilog2()) as usize % DOORS
+}
+
 pub(super) struct HotCode {
     /// Made on first need. It stays `None` on a host that Cranelift does not know.
-    jit: Option<Jit>,
+    pub jit: Option<Jit>,
+    /// By a hash of their address. It is empty until there is a region.
+    doors: Vec<Option<Door>>,
     regions: Vec<Region>,
     credit: i64,
     hot_runs: u32,
@@ -45,7 +62,14 @@ pub(super) struct HotCode {
 
 impl Default for HotCode {
     fn default() -> Self {
-        Self { jit: None, regions: Vec::new(), credit: -FIRST_COST, hot_runs: HOT_RUNS, least_streak: 24 }
+        Self {
+            jit: None,
+            doors: Vec::new(),
+            regions: Vec::new(),
+            credit: -FIRST_COST,
+            hot_runs: HOT_RUNS,
+            least_streak: 24,
+        }
     }
 }
 
@@ -58,6 +82,7 @@ impl HotCode {
     /// Drops all compiled code, because the blocks that it came from are gone.
     pub fn forget(&mut self) {
         self.regions.clear();
+        self.doors.clear();
         self.jit = None;
     }
 
@@ -90,7 +115,28 @@ impl HotCode {
             None => return None,
         };
         let fuel = allowed.min(budget.slice as u64) as i64;
-        Some(self.jit.as_mut()?.run(&self.regions[region as usize].compiled, entry, cpu.registers, cpu.memory, fuel))
+        let Region { compiled, touched, checked_for: code_version, .. } = self.regions[region as usize];
+        let mut door = Door { address: cpu.registers.pc, code_version, touched, compiled, entry };
+        self.doors.resize(DOORS, None);
+        if !code.blocks[id].watched {
+            self.doors[door_for(door.address)] = Some(door);
+        }
+        let (jit, mut retired) = (self.jit.as_mut()?, 0);
+        loop {
+            let left = jit.run(&door.compiled, door.entry, cpu.registers, cpu.memory, fuel - retired as i64);
+            retired += left.retired;
+            let goes_on = !left.needs_interpreter && left.retired > 0 && (retired as i64) < fuel;
+            match &self.doors[door_for(cpu.registers.pc)] {
+                Some(next)
+                    if goes_on
+                        && (next.address, next.code_version) == (cpu.registers.pc, code_version)
+                        && !next.touched.meets(cpu.registers.symbolic()) =>
+                {
+                    door = *next;
+                }
+                _ => return Some(Left { retired, ..left }),
+            }
+        }
     }
 
     #[inline]
@@ -117,6 +163,7 @@ impl HotCode {
         let blocks = self.gather(code, head, cpu);
         let instructions: usize = blocks.iter().map(|&id| code.blocks[id].block.instructions.len()).sum();
         self.credit -= REGION_COST + instructions as i64 * COMPILE_COST;
+        blocks.iter().for_each(|&id| code.blocks[id].copies = code.blocks[id].copies.saturating_add(1));
 
         let nodes = link(code, &blocks);
         let entries: Vec<usize> = (0..nodes.len()).filter(|&position| nodes[position].is_entry).collect();
@@ -138,7 +185,7 @@ impl HotCode {
 
     /// The blocks that run with `head`, the most often run first.
     fn gather(&self, code: &mut CodeCache, head: BlockId, cpu: &Cpu) -> Vec<BlockId> {
-        let least_runs = (self.hot_runs / 64).min(code.blocks[head].runs);
+        let least_runs = (self.hot_runs / 32).min(code.blocks[head].runs);
         let (mut blocks, mut instructions) = (Vec::new(), 0);
         let mut seen = FxHashSet::from_iter([head]);
         let mut waiting = BinaryHeap::from([(u32::MAX, head)]);
@@ -156,6 +203,7 @@ impl HotCode {
                 let candidate = &mut code.blocks[next];
                 if candidate.runs >= least_runs
                     && !candidate.watched
+                    && is_worth_another_copy(candidate)
                     && can_compile(candidate, cpu)
                     && seen.insert(next)
                 {
@@ -165,6 +213,11 @@ impl HotCode {
         }
         blocks
     }
+}
+
+/// A copy of a block spares a trip between two regions. That matters little beside a long block.
+fn is_worth_another_copy(code: &Code) -> bool {
+    code.copies < if code.block.instructions.len() < 32 { 6 } else { 1 }
 }
 
 fn can_compile(code: &mut Code, cpu: &Cpu) -> bool {

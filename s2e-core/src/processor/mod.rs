@@ -22,6 +22,8 @@ use crate::solver::Timed;
 /// What an instruction costs on each tier, in the time of a compiled one.
 const INTERPRETED_COST: u64 = 16;
 const SYMBOLIC_COST: u64 = 64;
+/// After so many concrete instructions, it pays to fill the JIT's table of addresses, which each fork empties.
+const LONG_STREAK: u64 = 1024;
 /// Code that writes code could fill memory with blocks. Past this many, all are lifted anew.
 const MOST_BLOCKS: usize = 1 << 20;
 
@@ -93,12 +95,12 @@ impl Processor {
             self.code.forget();
             self.hot.forget();
         }
-        let (mut may_compile, mut solved) = (true, cpu.decider.work());
+        let (mut may_compile, mut previous, mut solved) = (true, None, cpu.decider.work());
         loop {
             if budget.slice <= 0 || budget.retired >= budget.most_retired || cancel.load(Ordering::Relaxed) {
                 return Halt::Budget;
             }
-            let id = self.code.find(cpu.registers, cpu.memory);
+            let id = self.code.find_after(previous.take(), cpu.registers, cpu.memory);
             if self.code.blocks[id].halts(cpu) && budget.reported != Some(budget.retired) {
                 if let Some(reached) = self.code.blocks[id].reach(0) {
                     self.notes.push(Note::Reached(reached));
@@ -112,6 +114,7 @@ impl Processor {
                 && let Some(left) = self.hot.run(&mut self.code, id, cpu, budget)
             {
                 self.compiled_instructions += left.retired;
+                self.concrete_streak += left.retired;
                 budget.retired += left.retired;
                 budget.slice -= (left.retired + INTERPRETED_COST) as i64;
                 may_compile = !left.needs_interpreter;
@@ -119,10 +122,13 @@ impl Processor {
             }
 
             let code = &mut self.code.blocks[id];
-            let ran = self.interpreter.run(&code.block, cpu);
+            let ran = match self.hot.jit.as_mut().filter(|_| self.concrete_streak >= LONG_STREAK) {
+                Some(jit) => self.interpreter.run_with(&code.block, cpu, jit.shortcut()),
+                None => self.interpreter.run(&code.block, cpu),
+            };
             let retired = ran.retired as u64;
             budget.retired += retired;
-            may_compile = true;
+            (may_compile, previous) = (true, Some(id));
             if let Some(reached) = code.reach(ran.retired) {
                 self.notes.push(Note::Reached(reached));
             }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::clause::{self, Clause};
 use super::effort::{self, Effort, QUERY_COST, QUICK, STEP_COST};
 use super::problem::{Problem, Verdict, related_groups};
-use super::stages::{cases, enumerate, front, linear, narrow, order, reduce, search, unbatched};
+use super::stages::{cases, enumerate, front, inequalities, linear, narrow, order, reduce, search, unbatched};
 use super::{Answer, Constraints, Solver, Statistics, Timed};
 use crate::expr::byte_set::ByteSet;
 use crate::expr::{Model, Term};
@@ -174,10 +174,14 @@ impl Solver {
             return Some((|count| &mut count.enumeration, verdict));
         }
         go_on()?;
-        let allowance = self.search_effort.work(problem);
-        let by_search = search::solve(problem, allowance);
-        self.work += if by_search.is_some() { allowance / 8 } else { allowance };
-        self.search_effort.adapt(by_search.is_some());
+        // Only a solution that half the work would have missed speaks for more work.
+        let half = self.search_effort.work(problem) / 2;
+        let by_search = search::solve(problem, half).or_else(|| {
+            let late = search::solve(problem, half + 1);
+            self.search_effort.adapt(late.is_some());
+            late
+        });
+        self.work += if by_search.is_some() { half / 4 } else { 2 * half };
         match by_search {
             Some(verdict) => Some((|count| &mut count.search, verdict)),
             None => self.ask_boolector(problem, give_up),
@@ -196,6 +200,7 @@ impl Solver {
 fn solve_quickly(problem: &Problem) -> Option<(Stage, Verdict)> {
     let by = |stage: Stage, verdict: Option<Verdict>| Some((stage, verdict?));
     by(|count| &mut count.enumeration, enumerate::solve(problem, QUICK))
+        .or_else(|| by(|count| &mut count.inequalities, inequalities::solve(problem)))
         .or_else(|| by(|count| &mut count.search, search::solve(problem, QUICK)))
         .or_else(|| by(|count| &mut count.linear, linear::solve(problem)))
 }

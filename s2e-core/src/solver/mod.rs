@@ -44,6 +44,7 @@
 //! | `ranges` | passing known bits and ranges up from the bytes and down from the conditions |
 //! | `cache` | an earlier problem of the same shape |
 //! | `enumeration` | trying every assignment, 64 at a time |
+//! | `inequalities` | Fourier–Motzkin elimination, for sums that do not wrap around |
 //! | `search` | inverting operations, and random edits of the model |
 //! | `linear` | Gaussian elimination over bits, for CRCs |
 //! | `cases` | splitting the values of a byte, and narrowing each half |

@@ -53,13 +53,19 @@ impl Ranges {
 
     /// A bit for each of 64 values: whether it is a member.
     pub fn members_among(&self, values: &Lanes) -> u64 {
-        fn collect(values: &Lanes, is_member: impl Fn(u64) -> bool) -> u64 {
-            values.iter().rev().fold(0, |bits, &value| bits << 1 | u64::from(is_member(value)))
+        let mut counts = [0; _];
+        self.count_members(values, &mut counts);
+        counts.iter().zip(0..).fold(0, |bits, (count, lane)| bits | count << lane)
+    }
+
+    /// Adds one to the count of each lane whose value is a member.
+    pub fn count_members(&self, values: &Lanes, counts: &mut Lanes) {
+        if self.pieces().len() > 4 {
+            return counts.iter_mut().zip(values).for_each(|(count, &value)| *count += u64::from(self.contains(value)));
         }
-        let among = |&(first, last): &(u64, u64)| collect(values, |value| value.wrapping_sub(first) <= last - first);
-        match self.pieces() {
-            few if few.len() <= 4 => few.iter().map(among).fold(0, |all, bits| all | bits),
-            _ => collect(values, |value| self.contains(value)),
+        for &(first, last) in self.pieces() {
+            let is_member = |value: u64| value.wrapping_sub(first) <= last - first;
+            counts.iter_mut().zip(values).for_each(|(count, &value)| *count += u64::from(is_member(value)));
         }
     }
 

@@ -80,6 +80,8 @@ statistics! {
     enumeration,
     /// By editing the model.
     search,
+    /// By eliminating the numbers of linear inequalities.
+    inequalities,
     /// By solving linear equations over bits.
     linear,
     /// By splitting into cases.

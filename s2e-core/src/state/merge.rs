@@ -34,7 +34,9 @@ impl State {
         let is_secret =
             |state: &Self, slot| state.register(slot).as_concrete().is_some_and(|it| state.machine.is_secret(it));
         let differs = |&slot: &Slot| self.register(slot) != other.register(slot);
-        (!Slot::all().filter(differs).any(|slot| is_secret(self, slot) || is_secret(other, slot))).then_some(())?;
+        // Flags that are never read may hold leftovers, which depend on the tier that ran.
+        let registers = Slot::all().filter(|slot| !Slot::FLAGS_OPERANDS.contains(slot));
+        (!registers.filter(differs).any(|slot| is_secret(self, slot) || is_secret(other, slot))).then_some(())?;
 
         let parting = self.path.parting(&other.path)?;
         self.merge_plugin_data(other, &parting.selector).then_some(())?;

@@ -7,6 +7,7 @@ pub mod cases;
 pub mod choices;
 pub mod enumerate;
 pub mod front;
+pub mod inequalities;
 mod invert;
 pub mod linear;
 pub mod narrow;

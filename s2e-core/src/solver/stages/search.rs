@@ -86,11 +86,10 @@ impl Search<'_> {
             for _ in 0..1 + lane % 3 {
                 let [pick_low, pick_high, kind, noise, ..] = self.rng.u64(..).to_le_bytes();
                 let byte = (usize::from(u16::from_le_bytes([pick_low, pick_high])) * byte_steps.len()) >> 16;
-                let value = match kind % 4 {
-                    0 => self.bytes[byte] ^ 1 << (noise % 8),
-                    1 => self.bytes[byte].wrapping_add(noise % 9).wrapping_sub(4),
-                    _ => noise,
-                };
+                // A table, because a branch on a random number is mispredicted half the time.
+                let old = self.bytes[byte];
+                let edits = [old ^ 1 << (noise % 8), old.wrapping_add(noise % 9).wrapping_sub(4), noise, noise];
+                let value = edits[usize::from(kind % 4)];
                 rows[byte_steps[byte]][lane] = problem.domains[byte].nearest(value).into();
             }
         }
@@ -99,15 +98,14 @@ impl Search<'_> {
         }
         let mut scores = [0; LANES];
         for (root, goal) in problem.goals() {
-            let met = goal.members_among(&rows[root]);
-            scores.iter_mut().enumerate().for_each(|(lane, score)| *score += (met >> lane & 1) as usize);
+            goal.count_members(&rows[root], &mut scores);
         }
         // A solution should change few bytes. Otherwise any of the best will do, so that the walk crosses plateaus.
         let moved = |&lane: &usize| {
             byte_steps.iter().zip(&self.bytes).filter(|&(&step, &old)| rows[step][lane] != u64::from(old)).count()
         };
-        let top = scores.iter().copied().max().unwrap_or(0);
-        let mut ties = (0..LANES).filter(|&lane| scores[lane] == top);
+        let top = scores.iter().copied().max().unwrap_or(0) as usize;
+        let mut ties = (0..LANES).filter(|&lane| scores[lane] == top as u64);
         let best = if top == problem.goals.len() { ties.min_by_key(moved) } else { ties.next_back() };
         best.is_some_and(|lane| self.consider(byte_steps.iter().map(|&step| rows[step][lane] as u8), top))
     }

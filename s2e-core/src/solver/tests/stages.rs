@@ -142,6 +142,40 @@ fn answers_on_checksums_agree_with_boolector() {
 }
 
 #[test]
+fn inequalities_decide_as_enumeration_does() {
+    let decided = std::cell::Cell::new([0; 2]);
+    for_all(4000, any::<u64>(), |seed| {
+        let mut formulas = Formulas::new(seed, 2, &[3, 8, 8, 16, 16, 32, 64]);
+        formulas.operations = &[BinaryOp::Add, BinaryOp::Add, BinaryOp::Sub, BinaryOp::Mul, BinaryOp::UDiv];
+        let (mut roots, mut goals) = (Vec::new(), Vec::new());
+        for _ in 0..3 {
+            let width = formulas.one_of(formulas.widths);
+            let (a, b) = (formulas.random(width, 2), formulas.random(width, 2));
+            let (ends, op) =
+                ([formulas.number(width), formulas.number(width)], formulas.one_of(&super::formula::COMPARISONS));
+            let between = Ranges::between(ends[0].min(ends[1]), ends[0].max(ends[1]));
+            let (root, goal) = match formulas.rng.u8(..4) {
+                0 => (a, between),
+                1 => (a, between.complement(width)),
+                holds => (formulas.binary(op, a, b), Ranges::only(u64::from(holds) - 2)),
+            };
+            roots.push(root);
+            goals.push(goal);
+        }
+        let domains = Vec::from_iter([(); 2].map(|()| formulas.rng.u8(..)).map(|it| ByteSet::range(it / 2, it | 31)));
+        let start = domains.iter().map(|domain| domain.nearest(0)).collect();
+        let problem = Problem { flat: Flat { roots, ..formulas.written }, goals, domains, start };
+        let Some(verdict) = crate::solver::stages::inequalities::solve(&problem) else { return };
+        let is_unsat = |verdict| verdict == crate::solver::problem::Verdict::Unsat;
+        let (truth, mut counts) = (crate::solver::stages::enumerate::solve(&problem, u64::MAX).unwrap(), decided.get());
+        counts[usize::from(is_unsat(truth.clone()))] += 1;
+        decided.set(counts);
+        assert_eq!(is_unsat(verdict), is_unsat(truth));
+    });
+    assert!(decided.get().iter().all(|&count| count > 100), "{:?}", decided.get());
+}
+
+#[test]
 fn narrowing_keeps_every_solution() {
     let narrowed = std::cell::Cell::new(0);
     for_all(6000, any::<u64>(), |seed| {
