@@ -89,3 +89,17 @@ fn truncating_a_mapped_file_ends_the_run_and_gives_no_false_test() {
         assert!(tests.contains(r#""code":1"#) && !tests.contains(r#""code":2"#), "{tests}");
     }
 }
+
+#[test]
+fn a_full_disk_keeps_the_checkpoint_of_a_run_without_tests() {
+    let (shell, program) = (Shell::new(), crate::support::reading("if (in[0]) n++; for (;;) n++;"));
+    let script = format!(
+        r#"mkdir small; mount -t tmpfs -o size=512k none small
+        "$S2E" run -j 1 --timeout 60 --output-dir small/out -- {} &
+        until [ -n "$(find small/out/checkpoint -type f ! -name '*.new' 2>/dev/null)" ]; do sleep 0.1; done
+        cat /dev/zero > small/filler || wait $! || echo "status $?"
+        rm small/filler; "$S2E" resume small/out --timeout 0.1"#,
+        program.path().display(),
+    );
+    Ran::of(&mut shell.with_mounts(&script)).exits(0).says("status 2");
+}

@@ -161,3 +161,15 @@ fn states_go_to_disk_near_the_memory_limit() {
         assert!(shell.summary()["peak_memory_kib"].as_u64() <= Some(mib << 10));
     }
 }
+
+#[test]
+fn a_file_that_has_appeared_since_is_noticed() {
+    let body = "int sum = access(\"conf\", 0); for (int i = 0; i < 4; i++) if (in[i] == 'a') sum++; return sum;";
+    let (shell, program) = (Shell::new(), crate::support::reading(body));
+    shell.run("-j 1 --sym-stdin 4 --max-paths 5", &program).exits(0);
+    std::fs::write(shell.path("conf"), "").unwrap();
+    shell.s2e("resume s2e-last").exits(2).says("conf has changed");
+    std::fs::remove_file(shell.path("conf")).unwrap();
+    shell.s2e("resume s2e-last").exits(0);
+    shell.assert_proved(&["0", "1", "2", "255", "3"]);
+}

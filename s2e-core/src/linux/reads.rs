@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use super::file_bytes::{FileBytes, LARGEST_COPIED, Version};
-use super::stand_ins::{self, locate};
+use super::stand_ins::locate;
 
 /// A larger file is known by its size and the time of its last change, since each worker would take too long to read it.
 const LARGEST_HASHED: u64 = 256 << 20;
 /// A guest can make up names without end.
-const MOST_GLANCES: usize = 4096;
+pub(crate) const MOST_GLANCES: usize = 4096;
 const MOST_LINKS: usize = 40;
 
 /// What a machine has at some path, without following a link.
@@ -37,6 +37,16 @@ impl Sight {
     /// Whether it says what a link or a file holds, and not only what is there.
     pub fn is_content(&self) -> bool {
         matches!(self, Self::File(_) | Self::Link(_))
+    }
+
+    /// What a status tells of a file, a folder or a gap.
+    pub fn at_a_glance(found: &io::Result<Metadata>) -> Option<Self> {
+        match found {
+            Ok(found) if found.is_file() => Some(Self::Unread(found.len())),
+            Ok(found) if found.is_dir() => Some(Self::Folder),
+            Err(error) if error.kind() == ErrorKind::NotFound => Some(Self::Nothing),
+            _ => None,
+        }
     }
 
     pub fn of(path: &Path) -> io::Result<Self> {
@@ -89,16 +99,10 @@ pub(super) fn read_link(path: &Path) -> io::Result<PathBuf> {
     Ok(target)
 }
 
-/// The status of what is at `path`. In a cluster even that is noted, because the run's own machine may differ.
+/// The status of what is at `path`. Even that is noted, since a path can depend on it.
 pub(super) fn look_at(path: &Path) -> io::Result<Metadata> {
     let found = fs::symlink_metadata(locate(path));
-    let sight = match &found {
-        _ if !stand_ins::are_in_use() => return found,
-        Ok(found) if found.is_file() => Sight::Unread(found.len()),
-        Ok(found) if found.is_dir() => Sight::Folder,
-        Err(error) if error.kind() == ErrorKind::NotFound => Sight::Nothing,
-        _ => return found,
-    };
+    let Some(sight) = Sight::at_a_glance(&found) else { return found };
     NOTES.with_borrow_mut(|notes| {
         if notes.len() < MOST_GLANCES {
             notes.entry(path.to_owned()).or_insert(Note::Seen(sight));

@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::RunError;
 use super::folder::{CHECKPOINT, LAST_RUN};
-use crate::linux::reads::Sight;
+use crate::linux::reads::{MOST_GLANCES, Sight};
 use crate::linux::stand_ins;
 use crate::parallel::{Sights, wire};
 
@@ -25,14 +25,19 @@ pub(super) struct Basis {
     pub fingerprint: Option<u128>,
     /// Each file and link that a path has read, which includes the program and its libraries.
     files: Sights,
+    /// What was first seen at the paths that were only looked up.
+    glances: Sights,
 }
 
 impl Basis {
     /// Adds what a worker has seen, which must be what the others saw.
-    pub fn add(&mut self, mut sights: Sights) -> Result<(), RunError> {
-        sights.retain(|path, sight| matters(path) && sight.is_content());
-        for (path, sight) in sights {
-            if *self.files.entry(path.clone()).or_insert(sight.clone()) != sight {
+    pub fn add(&mut self, sights: Sights) -> Result<(), RunError> {
+        for (path, sight) in sights.into_iter().filter(|(path, _)| matters(path)) {
+            if !sight.is_content() {
+                if self.glances.len() < MOST_GLANCES {
+                    self.glances.entry(path).or_insert(sight);
+                }
+            } else if *self.files.entry(path.clone()).or_insert(sight.clone()) != sight {
                 return Err(changed(&path));
             }
         }
@@ -42,6 +47,17 @@ impl Basis {
     /// Checks that this machine has the same files.
     pub fn verify_files(&self) -> Result<(), RunError> {
         self.files.keys().try_for_each(|path| self.verify_file(path))
+    }
+
+    /// Checks that nothing that was looked up has come, gone or changed its size, apart from the run's output `folder`.
+    pub fn verify_glances(&self, folder: &Path) -> Result<(), RunError> {
+        let folder = fs::canonicalize(folder).map_err(RunError::reading(folder))?;
+        let has_changed = |(path, sight): &(&Vec<u8>, &Sight)| {
+            let path = as_path(path);
+            let is_ours = path.starts_with(&folder) || folder.starts_with(path);
+            !is_ours && Sight::at_a_glance(&fs::symlink_metadata(path)).as_ref() != Some(sight)
+        };
+        self.glances.iter().find(has_changed).map_or(Ok(()), |(path, _)| Err(changed(path)))
     }
 
     fn verify_file(&self, path: &[u8]) -> Result<(), RunError> {

@@ -5,18 +5,15 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::RunError;
-use super::folder::{CHECKPOINT, CORPUS, CRASHES, HISTORY, MANIFEST, SUMMARY, TESTS, TRACE};
+use super::folder::{CHECKPOINT, MANIFEST, TESTS};
 
 /// Moves the results in `folder` to a new `earlier-N` in it, which it returns.
 ///
 /// The copy of the manifest marks that folder as whole. Until it is there, a second try goes on with the same one.
-pub(super) fn set_aside(folder: &Path, has_plugin_files: bool) -> Result<PathBuf, RunError> {
+pub(super) fn set_aside(folder: &Path) -> Result<PathBuf, RunError> {
     let candidates = (1..).map(|number: u64| folder.join(format!("earlier-{number}")));
     let earlier = candidates.into_iter().find(|it| !it.join(MANIFEST).exists()).expect("the numbers have no end");
-    let is_result = |name: &str| {
-        [SUMMARY, HISTORY, CORPUS, CRASHES].contains(&name)
-            || has_plugin_files && (name == TRACE || name.parse::<u32>().is_ok())
-    };
+    let is_result = |name: &str| ![MANIFEST, TESTS, CHECKPOINT].contains(&name) && !name.starts_with("earlier-");
     let move_all = || {
         fs::create_dir_all(&earlier)?;
         if !earlier.join(TESTS).exists() {
@@ -28,7 +25,9 @@ pub(super) fn set_aside(folder: &Path, has_plugin_files: bool) -> Result<PathBuf
                 fs::rename(folder.join(&name), earlier.join(&name))?;
             }
         }
-        fs::copy(folder.join(MANIFEST), earlier.join(MANIFEST))?;
+        let copy = earlier.join(MANIFEST).with_extension("new");
+        fs::copy(folder.join(MANIFEST), &copy)?;
+        fs::rename(copy, earlier.join(MANIFEST))?;
         if folder.join(CHECKPOINT).exists() {
             fs::rename(folder.join(CHECKPOINT), earlier.join(CHECKPOINT))?;
         }

@@ -235,10 +235,11 @@ impl Ledger {
     /// Ends a run that could not go on.
     pub fn abandon(&mut self) {
         _ = self.store.wait();
-        if self.recorder.is_empty() {
+        let is_worth_keeping = !self.recorder.is_empty() || self.books.workforce.checkpoints > 0;
+        if !is_worth_keeping {
             self.store.remove();
         }
-        self.recorder.abandon();
+        self.recorder.abandon_keeping(is_worth_keeping);
     }
 
     /// Ends a run whose workers have all given their units back.

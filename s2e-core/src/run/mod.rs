@@ -237,12 +237,12 @@ impl Run {
         let executor = assemble(&config, &program)?;
         if let Some(checkpoint) = &checkpoint {
             checkpoint.books.basis.verify_files()?;
+            checkpoint.books.basis.verify_glances(folder)?;
             checkpoint.books.basis.verify_input(executor.fingerprint())?;
         }
         // A run that takes checkpoints and has none is young, and soon finds its tests again.
         let is_long = checkpoint.is_none() && manifest.config.no_checkpoints && results.tests()?.next().is_some();
-        let earlier =
-            (is_foreign || is_long).then(|| earlier::set_aside(folder, config.has_plugin_files())).transpose()?;
+        let earlier = (is_foreign || is_long).then(|| earlier::set_aside(folder)).transpose()?;
         if earlier.is_some() {
             writer = Writer::reopen(folder.to_owned(), Manifest { config: manifest.config.clone(), ..now })?;
             writer.write_manifest()?;

@@ -103,7 +103,11 @@ impl Recorder {
 
     /// Ends a run that has failed: keeps its tests, or takes the folder back if there are none.
     pub fn abandon(&self) {
-        self.writer.abandon(!self.is_empty());
+        self.abandon_keeping(!self.is_empty());
+    }
+
+    pub(super) fn abandon_keeping(&self, keeps_folder: bool) {
+        self.writer.abandon(keeps_folder);
     }
 
     /// Whether the folder has nothing that a run which fails would keep.

@@ -120,9 +120,9 @@ impl Writer {
         self.write_json(SUMMARY, summary)
     }
 
-    /// Ends a run that failed: keeps its tests, or takes the folder back if there are none.
-    pub(super) fn abandon(&self, has_tests: bool) {
-        if has_tests {
+    /// Ends a run that failed: keeps its tests, or takes the folder back.
+    pub(super) fn abandon(&self, keeps_folder: bool) {
+        if keeps_folder {
             _ = self.tests.salvage();
             return;
         }

@@ -68,6 +68,7 @@ impl Machine {
     #[activity]
     async fn run_errand(self: Arc<Self>, context: ActivityContext, errand: PathBuf) -> Result<(), ActivityError> {
         let (machine, watched) = (self.clone(), context.clone());
+        let has_folder = errand.ancestors().nth(2).is_some_and(Path::is_dir);
         let mut running = tokio::task::spawn_blocking(move || {
             let idle = || machine.idle.lock().unwrap_or_else(PoisonError::into_inner);
             let mut relay = idle().pop().unwrap_or_else(|| Relay::new(crate::workers::worker_process));
@@ -84,6 +85,8 @@ impl Machine {
         match &result {
             Ok(()) => {}
             Err(RunError::Worker(cause)) => _ = self.refusals.send(cause.clone()),
+            // The errand was probably withdrawn. If not, the run reports the error.
+            Err(_) if has_folder => {}
             Err(error) => _ = writeln!(io::stderr(), "s2e: {}. Is the output folder shared?", Inert(error)),
         }
         Ok(result?)

@@ -123,9 +123,6 @@ impl Relay {
     /// It fails with [`RunError::Worker`] if this machine cannot take part in the run, for example because it lacks a
     /// plugin, and with another error if it cannot get at the output folder.
     pub fn run(&mut self, errand: &Path, mut is_wanted: impl FnMut() -> bool) -> Result<(), RunError> {
-        if !errand.exists() && errand.ancestors().nth(2).is_some_and(Path::is_dir) {
-            return Ok(());
-        }
         let theirs: String = wire::load(errand).map_err(RunError::reading(errand))?;
         if theirs != version() {
             return Err(RunError::Worker(format!(
