@@ -68,6 +68,28 @@ fn a_run_is_resumed_after_its_corpus_is_gone() {
 }
 
 #[test]
+fn seeds_come_first_with_merging_and_after_a_resume() {
+    let program =
+        reading("for (int i = 0; i < n; i++) if (in[i] == 'B') write(1, \"B\", 1); else write(1, \".\", 1); return 0;");
+    let seeds: [(&str, &[u8]); 4] = [
+        ("corpus/a", b"BB.B....BB"),
+        ("corpus/b", b".B.BB..B.."),
+        ("corpus/c", b"B..BBBB..."),
+        ("corpus/d", b".........B"),
+    ];
+    let shell = shell_with(&seeds);
+    for options in ["", "--merge"] {
+        shell.run(&format!("-j 1 --seed corpus --max-paths 1 {options}"), &program).exits(0);
+        shell.s2e("resume s2e-last -j 1 --max-paths 4").exits(0);
+        assert!(
+            seeds.iter().all(|(_, seed)| inputs(&shell).contains(&seed.to_vec())),
+            "{options}: {:?}",
+            inputs(&shell)
+        );
+    }
+}
+
+#[test]
 fn seeds_that_make_no_sense_are_refused() {
     let shell = shell_with(&[("seed", b"ab")]);
     for (options, message) in [
@@ -75,7 +97,7 @@ fn seeds_that_make_no_sense_are_refused() {
         ("--seed corpus", "has no files"),
         ("--seed /dev/zero", "limited to 64 MiB"),
         ("--seed seed --seed-range 2..4", "the longest has 2 bytes"),
-        ("--seed seed --seed-range 0..1 --sym-stdin 3", "give it none"),
+        ("--seed seed --seed-range 0..1 --sym-stdin 3", "whose length the seeds give"),
         ("--seed seed --stdin seed", "needs a symbolic input"),
     ] {
         shell.run(options, "true").exits(2).says(message);

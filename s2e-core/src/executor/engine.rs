@@ -420,7 +420,8 @@ impl Engine {
             let solver = &mut self.runner.solver;
             self.plugins.notify(&mut state, solver, Events::WEIGHTS, |it, view| weight = it.weigh(view, weight));
             if self.has_seeds {
-                weight = if std::mem::take(&mut state.progress.is_seeded) { 0 } else { weight.saturating_add(1) };
+                weight =
+                    if state.progress.is_seeded || state.path.leads_to_seed() { 0 } else { weight.saturating_add(1) };
             }
             self.plugins.services.waiting += 1;
             children.push(Child::Open { state, weight });

@@ -37,7 +37,6 @@ impl Engine {
             self.hooks.bind_late(state, &mut self.runner);
         }
         self.has_seeds = roots.iter().any(|state| state.progress.is_seeded);
-        roots.iter_mut().for_each(|state| state.progress.is_seeded = false);
         self.admit(roots);
         Ok(())
     }

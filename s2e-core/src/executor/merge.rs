@@ -146,10 +146,12 @@ impl Engine {
         let state = &mut member.state;
         let is_allowed = self.allows_fork(state, address, !matches!(fork.other, OtherSide::Ignored));
         let seeds = state.part_seeds(&mut fork);
+        let is_seeded = fork.is_seeded;
         let fork = state.path.record_fork(fork);
         state.path.swap_tape(&mut region.tape);
         let (side, abandoned) = (fork.side, fork.abandoned());
         let mut sibling = is_allowed.then(|| state.sibling(seeds));
+        sibling.iter_mut().for_each(|sibling| sibling.progress.is_seeded = is_seeded);
         state.path.split_in_region(sibling.as_mut().map(|sibling| &mut sibling.path), fork);
         (member.turn, member.is_midway) = (None, taken.is_none());
         let sibling = sibling.map(|state| Member { state, calls: member.calls.clone(), ..member });
@@ -192,6 +194,12 @@ impl Engine {
         if region.tape.has_kill() {
             untouched.log_choice(true);
             region.tape = untouched;
+        }
+        // What a path has found must not wait for the others, which a limit may cut short.
+        if ending.as_ref().is_some_and(|(it, _)| {
+            matches!(it.outcome, Outcome::Signal(_) | Outcome::Exit(_) | Outcome::Stopped(StopReason::Found))
+        }) {
+            region.patience.instructions = 0;
         }
         // States can only be joined while they have one kernel.
         let state = &member.state;
@@ -260,12 +268,16 @@ impl Engine {
                 .iter_mut()
                 .filter(|it| it.turn == Some(turn) && it.state.pc() == pc && !it.is_midway && !is_midway);
             let is_joined = partners.any(|partner| {
-                // The cursor of the plugins counts from the instructions of the state that stays.
-                let is_swapped = member.state.instructions() > partner.state.instructions();
+                // The state that stays keeps its count of instructions, and a longer one could look like a hang.
+                let is_swapped = member.state.instructions() < partner.state.instructions();
                 let (stays, goes) = (&mut partner.state, &mut member.state);
                 let (stays, goes) = if is_swapped { (goes, stays) } else { (stays, goes) };
                 let tools = (self.merger.interpreter.get_or_insert_default(), &mut self.runner.solver);
                 let is_joined = stays.merge(goes, turn == Turn::AtEndOfGroup, tools);
+                if is_joined {
+                    let takes_input = region.tape.log_choice(goes.progress.is_seeded && !stays.progress.is_seeded);
+                    stays.inherit_seeds(goes, takes_input);
+                }
                 if is_joined && is_swapped {
                     std::mem::swap(stays, goes);
                 }

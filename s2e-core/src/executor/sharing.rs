@@ -29,13 +29,14 @@ impl Executor {
 
 impl State {
     pub(crate) fn label(&self) -> Label {
-        Label { id: self.id(), reached_new_code: self.progress.reached_new_code }
+        Label { id: self.id(), reached_new_code: self.progress.reached_new_code, is_seeded: self.progress.is_seeded }
     }
 
     /// Becomes the state that its first route leads to, in all that the route's decisions do not determine.
     pub(crate) fn take_label(&mut self) {
-        if let Some(Label { id, reached_new_code }) = self.path.label() {
+        if let Some(Label { id, reached_new_code, is_seeded }) = self.path.label() {
             (self.progress.id, self.progress.reached_new_code) = (id, reached_new_code);
+            self.progress.is_seeded = is_seeded;
         }
     }
 }

@@ -13,7 +13,7 @@ const MANY_WAITING: usize = 100_000;
 
 #[derive(Default)]
 pub(crate) struct Outward {
-    /// The state that goes on with the input of the last one.
+    /// The child that runs next: a seed, or else the one that has the input of its parent.
     heir: Option<Ticket>,
     is_running: bool,
     run_steps: u32,
@@ -23,11 +23,12 @@ pub(crate) struct Outward {
 }
 
 impl Searcher for Outward {
-    fn add(&mut self, mut states: &[Waiting]) {
+    fn add(&mut self, states: &[Waiting]) {
         if std::mem::take(&mut self.is_running) && self.run_steps < LONGEST_RUN {
-            self.heir = states.split_off_last().map(|last| last.ticket);
+            let position = states.iter().rposition(|state| state.node.weight == 0).or(states.len().checked_sub(1));
+            self.heir = position.map(|position| states[position].ticket);
         }
-        for state in states {
+        for state in states.iter().filter(|state| Some(state.ticket) != self.heir) {
             self.queues[state.node.weight.min(2) as usize].push_back(state.ticket);
         }
     }

@@ -1,11 +1,14 @@
 //! The signals that faulting instructions raise.
 
-use super::Event;
+use super::{Cpu, Event};
 use crate::ending::{Signal, StopReason};
 use crate::ir::{Trap, is_canonical};
-use crate::memory::{Access, Fault, Memory};
+use crate::memory::{Access, Fault};
 use crate::path::Interrupt;
+use crate::value::Value;
 
+/// A byte of code with more values than this ends its path.
+const MOST_CODE_VALUES: usize = 16;
 /// The longest x86 instruction, in bytes.
 const LONGEST_INSTRUCTION: u64 = 15;
 
@@ -47,16 +50,22 @@ impl Exception {
     }
 }
 
-/// Why no whole instruction could be fetched at `address`.
+/// Why no whole instruction could be fetched at `address`. If a byte of it has only a few values, the path forks on them
+/// and can try again.
 #[cold]
-pub(super) fn of_fetch(memory: &Memory, address: u64) -> Event {
+pub(super) fn mend_fetch(cpu: &mut Cpu, address: u64) -> Result<(), Event> {
     for byte in (0..LONGEST_INSTRUCTION).map(|offset| address.wrapping_add(offset)) {
-        if let Err(fault) = memory.check(byte, 1, Access::Execute) {
-            return Exception::of_access(fault, false).into();
-        }
-        if memory.load(byte, 1).is_ok_and(|value| value.as_concrete().is_none()) {
+        cpu.memory.check(byte, 1, Access::Execute).map_err(|fault| Exception::of_access(fault, false))?;
+        let Ok(Value::Symbolic(term)) = cpu.memory.load(byte, 1) else { continue };
+        let count = cpu.decider.consult(|solver, known| {
+            solver.values(known, &term, MOST_CODE_VALUES + 1).map_or(u64::MAX, |values| values.len() as u64)
+        });
+        if count > MOST_CODE_VALUES as u64 {
             break;
         }
+        let value = cpu.decider.pin_term(&term)? as u8;
+        cpu.registers.pc = address;
+        return Ok(cpu.memory.patch(byte, &vec![value].into()).map_err(|fault| Exception::of_access(fault, false))?);
     }
-    Interrupt::stop(StopReason::SymbolicCode, "the bytes of this instruction depend on the input").into()
+    Err(Interrupt::stop(StopReason::SymbolicCode, "the bytes of this instruction depend on the input").into())
 }

@@ -277,7 +277,7 @@ impl Interpreter {
             Exit::Unsupported(ref text) => {
                 return Some(Interrupt::stop(StopReason::UnsupportedInstruction, text).into());
             }
-            Exit::Truncated => return Some(exception::of_fetch(cpu.memory, last())),
+            Exit::Truncated => return exception::mend_fetch(cpu, last()).err(),
         }
         None
     }

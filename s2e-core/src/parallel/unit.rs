@@ -15,19 +15,20 @@ pub(super) struct Unit {
     pub decisions: Decisions,
     id: u64,
     reached_new_code: bool,
+    is_seeded: bool,
     /// Where its model differs from that first state's, which is in few places even if the input is large.
     changes: Vec<(u64, u8)>,
 }
 
 impl Unit {
     pub fn new(origin: u32, first_model: &Model, route: &Route) -> Self {
-        let Label { id, reached_new_code } = route.label.expect("a worker's routes have labels");
+        let Label { id, reached_new_code, is_seeded } = route.label.expect("a worker's routes have labels");
         let (decisions, changes) = (route.decisions.clone(), route.model.changes(first_model));
-        Self { origin, decisions, id, reached_new_code, changes }
+        Self { origin, decisions, id, reached_new_code, is_seeded, changes }
     }
 
     pub fn into_route(self, first_model: &Model) -> Route {
-        let label = Some(Label { id: self.id, reached_new_code: self.reached_new_code });
+        let label = Some(Label { id: self.id, reached_new_code: self.reached_new_code, is_seeded: self.is_seeded });
         Route { decisions: self.decisions, model: first_model.changed(&self.changes), label }
     }
 }

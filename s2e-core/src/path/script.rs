@@ -21,6 +21,7 @@ pub(crate) struct Route {
 pub(crate) struct Label {
     pub id: u64,
     pub reached_new_code: bool,
+    pub is_seeded: bool,
 }
 
 /// The routes that a path has yet to go down. The first one gives the answers, on which all agree until they part.
@@ -100,6 +101,12 @@ impl Path {
     /// The label of the first route that the path is on.
     pub(crate) fn label(&self) -> Option<Label> {
         self.script.as_ref()?.routes()[0].label
+    }
+
+    /// Whether one of the routes that the path has yet to go down is that of a seed.
+    pub(crate) fn leads_to_seed(&self) -> bool {
+        let routes = self.script.iter().filter(|_| self.is_retracing()).flat_map(|script| script.routes());
+        routes.filter_map(|route| route.label).any(|label| label.is_seeded)
     }
 
     /// Whether the routes take both sides of the fork that the path is at.

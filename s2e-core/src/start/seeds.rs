@@ -124,9 +124,12 @@ impl Seeds {
             return Err(format!("there are more than {MOST_SEEDS} seeds, which is the limit"));
         }
         if has_own_length && !self.ranges.is_empty() {
-            return Err("with a range of symbolic bytes, the seeds give the input's length: give it none".into());
+            return Err("a range of symbolic bytes needs an input whose length the seeds give: no argument, pattern or own length".into());
         }
         match self.ranges.iter().find(|range| range.is_empty() || range.start >= longest) {
+            Some(range) if range.is_empty() => {
+                Err(format!("the range {range:?} is empty: its end must be above its start"))
+            }
             Some(range) => Err(format!("no seed has a byte in the range {range:?}: the longest has {longest} bytes")),
             None => Ok(()),
         }

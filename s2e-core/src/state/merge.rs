@@ -51,19 +51,18 @@ impl State {
             self.memory_mut().store(address, size, joined).expect("it differs because it was written");
         }
         self.path.join(&other.path, parting);
-        if other.annex_says(|annex| !annex.seeds.is_empty()) {
-            self.annex_mut().seeds.append(&mut other.annex_mut().seeds);
-        }
         let (mine, theirs) = (&mut self.progress, other.progress);
         mine.reached_new_code |= theirs.reached_new_code;
         mine.was_hijacked |= theirs.was_hijacked;
         Some(())
     }
 
-    /// A secret that turns symbolic would look like a guess at it. All that is read through a symbolic pointer is slow.
+    /// A secret that turns symbolic would look like a guess at it. Code and pointers would soon make the path fork again.
     fn must_stay_concrete(&self, other: &Self, difference: &Difference, is_wanted: bool) -> bool {
         let (stack, size) = (self.stack_pointer(), self.word_size());
-        if (1..DEAD_STACK).contains(&stack.wrapping_sub(difference.address)) {
+        if self.memory().region_at(difference.address).is_some_and(|region| region.permissions.execute) {
+            return true;
+        } else if (1..DEAD_STACK).contains(&stack.wrapping_sub(difference.address)) {
             return false;
         }
         let word =

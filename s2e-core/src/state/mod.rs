@@ -69,7 +69,7 @@ pub(crate) struct Progress {
     pub expects_return: bool,
     /// It has outlived a jump that the input can send almost anywhere, in a handler or in another process.
     pub was_hijacked: bool,
-    /// It is new, and its input is a seed.
+    /// Its input is a seed.
     pub is_seeded: bool,
     /// How far it was from a goal when that was last known.
     pub distance: Option<u32>,

@@ -27,6 +27,19 @@ impl State {
         Some(leaving)
     }
 
+    /// Takes over the seeds of a state that was joined into this one, and follows its input if `takes_input`.
+    pub(crate) fn inherit_seeds(&mut self, other: &mut Self, takes_input: bool) {
+        if takes_input {
+            self.path.constraints_mut().set_model(other.model().clone());
+        } else if other.progress.is_seeded {
+            self.annex_mut().seeds.push(other.model().clone());
+        }
+        self.progress.is_seeded |= other.progress.is_seeded;
+        if other.annex_says(|annex| !annex.seeds.is_empty()) {
+            self.annex_mut().seeds.append(&mut other.annex_mut().seeds);
+        }
+    }
+
     /// A copy for the other side of a fork, with the seeds that go there.
     #[inline]
     pub(crate) fn sibling(&self, seeds: Option<Vec<Model>>) -> Box<Self> {
