@@ -101,6 +101,8 @@ struct Resumable {
     cut_short: Option<Mark>,
 }
 
+// A method that is not passed on would leave `s2e run` with a weaker search than the library has.
+#[warn(clippy::missing_trait_methods)]
 impl System for Resumable {
     type State = Box<State>;
     type Leaf = FinishedPath;
@@ -128,6 +130,16 @@ impl System for Resumable {
     #[inline]
     fn distance(&self, state: &Box<State>) -> Option<u32> {
         self.engine.distance(state)
+    }
+
+    #[inline]
+    fn site(&self, state: &Box<State>) -> u64 {
+        self.engine.site(state)
+    }
+
+    #[inline]
+    fn work(&self) -> u64 {
+        self.engine.work()
     }
 }
 
