@@ -57,9 +57,9 @@ pub struct Engine {
     pub(crate) alarm: Arc<Alarm>,
     pub(super) most_instructions: u64,
     pub(super) most_paths: u64,
-    /// Gives the id of a new state from its parent's. Without it, they count up from `next_id`.
-    pub(super) numbering: Option<Box<dyn FnMut(u64) -> u64>>,
+    /// The id of the next new state, and the step from there to the one after it.
     pub(super) next_id: u64,
+    pub(super) id_stride: u64,
     last_id: Option<u64>,
     cases: Cases,
     paths: u64,
@@ -144,8 +144,8 @@ impl Engine {
             alarm,
             most_instructions: u64::MAX,
             most_paths: u64::MAX,
-            numbering: None,
             next_id: 0,
+            id_stride: 1,
             last_id: None,
             cases: Cases::default(),
             paths: 0,
@@ -347,7 +347,7 @@ impl Engine {
         let (side, abandoned, is_seeded) = (fork.side, fork.abandoned(), fork.is_seeded);
         let is_new = !matches!(fork.other, OtherSide::Ignored);
         let is_allowed = self.allows_fork(&mut state, address, is_new);
-        let other = (is_new && is_allowed).then(|| self.new_id(state.id()));
+        let other = (is_new && is_allowed).then(|| self.new_id());
         if is_allowed && self.plugins.wants(Events::FORKS) {
             self.announce_fork(&mut state, &plugin::Fork { address, condition: Some(fork.question()), side, other });
         }
@@ -404,9 +404,9 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn new_id(&mut self, parent: u64) -> u64 {
-        self.next_id += 1;
-        self.numbering.as_mut().map_or(self.next_id - 1, |number| number(parent))
+    pub(super) fn new_id(&mut self) -> u64 {
+        self.next_id += self.id_stride;
+        self.next_id - self.id_stride
     }
 
     pub(super) fn open(&mut self, mut state: Box<State>, jump: Option<u64>, children: &mut Children) {

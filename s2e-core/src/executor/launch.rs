@@ -86,7 +86,7 @@ impl Engine {
                 self.announce_modules(first);
                 other.annex_mut().cells = first.annex_mut().cells.clone();
             }
-            other.progress.id = self.new_id(0);
+            other.progress.id = self.new_id();
             let fork = Fork { address: first.pc(), condition: None, side: true, other: Some(other.id()) };
             // A copy takes the event, because no path has this fork behind it when it is retraced.
             self.announce_fork(&mut first.clone(), &fork);

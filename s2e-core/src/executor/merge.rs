@@ -302,7 +302,7 @@ impl Engine {
         for (number, (mut state, ending)) in leavers.into_iter().enumerate() {
             if is_new && number > 0 {
                 self.forks += 1;
-                state.progress.id = self.new_id(first.id());
+                state.progress.id = self.new_id();
                 self.runner.note_fork(&first, address, state.id());
                 if self.plugins.wants(Events::FORKS) {
                     let (condition, other) = (Some(state.path.region_condition()), Some(state.id()));

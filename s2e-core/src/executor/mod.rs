@@ -129,14 +129,6 @@ impl Executor {
         self
     }
 
-    /// Lets `number` choose the id of each new state from its parent's, for executors that share one trace. An id must
-    /// be unique, and above its parent's.
-    #[must_use]
-    pub fn number_states(mut self, number: impl FnMut(u64) -> u64 + 'static) -> Self {
-        self.explorer.system_mut().numbering = Some(Box::new(number));
-        self
-    }
-
     /// Runs `action` each time that a path gets to `location`, before the instruction there.
     pub fn hook(
         mut self,

@@ -82,12 +82,12 @@ impl Engine {
         self.plugins.services.waiting = waiting as u64;
     }
 
-    /// Lets `number` choose the id of each new state from its parent's.
-    pub(crate) fn set_numbering(&mut self, number: Box<dyn FnMut(u64) -> u64>) {
-        self.numbering = Some(number);
+    /// From now on, new states get the ids from `first` on, in steps of `stride`.
+    pub(crate) fn number_from(&mut self, first: u64, stride: u64) {
+        (self.next_id, self.id_stride) = (first, stride);
     }
 
-    /// The id that the next new state gets while there is no numbering.
+    /// The id that the next new state gets.
     pub(crate) fn next_id(&self) -> u64 {
         self.next_id
     }

@@ -1,9 +1,7 @@
 //! An engine and its waiting states, which come and go as work units.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::ffi::OsStringExt;
-use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -170,8 +168,6 @@ pub(crate) struct Worker {
     /// States that wait outside the explorer, so that it is known which one runs next.
     aside: VecDeque<Box<State>>,
     accounted: Statistics,
-    /// Until this is set, the engine counts the ids itself.
-    next_id: Rc<Cell<u64>>,
     /// How many states may wait in memory, and the share of the memory at which that is lowered.
     room: (usize, u64),
     /// When the frontier was last taken, and how long that took for each state.
@@ -192,10 +188,10 @@ impl Worker {
         let searcher = engine.searcher(search);
         let mut explorer = Explorer::new(Resumable { engine, origins, cut_short: None });
         explorer.set_searcher(searcher);
-        let (aside, accounted, next_id) = Default::default();
+        let (aside, accounted) = Default::default();
         let (room, packed) = ((usize::MAX, FIRST_SPILL_PERCENT), (Instant::now(), PACKING_TIME));
         let birth = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-        let mut worker = Self { explorer, aside, accounted, next_id, room, packed, watched_at: 0, birth };
+        let mut worker = Self { explorer, aside, accounted, room, packed, watched_at: 0, birth };
         worker.add(roots.into_iter().filter(|_| begins).map(Box::new));
         Ok(worker)
     }
@@ -219,9 +215,7 @@ impl Worker {
 
     /// From now on, new states get these ids.
     pub fn number(&mut self, ids: Ids) {
-        let next = self.next_id.clone();
-        next.set(ids.first);
-        self.engine_mut().set_numbering(Box::new(move |_| next.replace(next.get() + ids.stride)));
+        self.engine_mut().number_from(ids.first, ids.stride);
     }
 
     /// Counts instructions as covered that other workers have got to.
@@ -377,7 +371,7 @@ impl Worker {
             statistics: statistics.since(&std::mem::replace(&mut self.accounted, statistics.clone())),
             shortfalls: self.engine_mut().take_shortfalls(),
             chapter: self.engine_mut().take_chapter(),
-            next_id: if self.next_id.get() > 0 { self.next_id.get() } else { self.engine().next_id() },
+            next_id: self.engine().next_id(),
         }
     }
 
