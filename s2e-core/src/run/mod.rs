@@ -162,14 +162,6 @@ impl Run {
         Self::assembled(config, Arc::new(RunConfig::executor))
     }
 
-    /// Like [`Self::new`], where `plugins` stand for those that `config` names. Such a run has one worker.
-    pub fn with_plugins(config: RunConfig, plugins: Vec<Box<dyn Plugin>>) -> Result<Self, RunError> {
-        let make = |config: &RunConfig, program: &Program| {
-            Ok(plugins.into_iter().fold(config.executor(program)?, Executor::boxed_plugin))
-        };
-        Self::create(config, make, None)
-    }
-
     /// Like [`Self::new`], where `assemble` makes the executor. Its limits and its search are those of `config`.
     ///
     /// ```no_run
@@ -182,27 +174,27 @@ impl Run {
     /// # Ok::<(), s2e_core::run::RunError>(())
     /// ```
     pub fn assembled(config: RunConfig, assemble: Assemble) -> Result<Self, RunError> {
-        Self::create(config, &*assemble.clone(), Some(Crew::Threads(assemble)))
-    }
-
-    fn create(
-        config: RunConfig,
-        make: impl FnOnce(&RunConfig, &Program) -> Result<Executor, RunError>,
-        crew: Option<Crew>,
-    ) -> Result<Self, RunError> {
         let started = Instant::now();
         // What this thread has read before is no part of the run.
         drop(reads::take());
         let program = config.load_program()?;
-        let executor = make(&config, &program)?;
+        let executor = assemble(&config, &program)?;
         let ledger = Ledger::new(Recorder::new(Writer::create(Manifest::new(config.clone(), &program)?)?, started));
-        Ok(Self::of(config, executor, ledger, crew, started))
+        Ok(Self::of(config, executor, ledger, assemble, started))
     }
 
-    fn of(mut config: RunConfig, executor: Executor, ledger: Ledger, crew: Option<Crew>, started: Instant) -> Self {
+    fn of(mut config: RunConfig, executor: Executor, ledger: Ledger, assemble: Assemble, started: Instant) -> Self {
         config.limits.timeout = config.limits.timeout.map(|time| time.saturating_sub(started.elapsed()));
         let (interrupt_flag, executor) = (executor.interrupt_flag(), Some(executor.limits(config.limits)));
-        Self { config, executor, interrupt_flag, ledger, crew, spent: None, earlier: None }
+        Self {
+            config,
+            executor,
+            interrupt_flag,
+            ledger,
+            crew: Some(Crew::Threads(assemble)),
+            spent: None,
+            earlier: None,
+        }
     }
 
     /// Goes on with the run in `folder` from its last checkpoint, or from its start if it was killed before the first.
@@ -251,7 +243,7 @@ impl Run {
         if config.has_plugin_files() {
             ledger.rewind_traces()?;
         }
-        Ok(Self { earlier, ..Self::of(config, executor, ledger, Some(Crew::Threads(assemble)), started) })
+        Ok(Self { earlier, ..Self::of(config, executor, ledger, assemble, started) })
     }
 
     /// The output folder with the results so far, if the run was [resumed](Self::resume) and had to start again.
