@@ -123,12 +123,12 @@ fn vetoes_kills_and_forks_are_retraced_by_a_plugin_that_would_now_choose_otherwi
     assert_eq!(reasons, [StopReason::Plugin, StopReason::ForkVetoed].into());
     for (path, seen) in paths.iter().zip(seen["paths"].as_array().unwrap()) {
         let mut state = root.clone();
-        state.retrace(path.state().path());
+        state.retrace(path.state().decisions(), path.state().model().clone());
         state.set_id(path.state().id());
         let (again, seen_again, executor) = explore(state, probe(":veto-every=1", false));
         assert_eq!((again.len(), executor.statistics().solver.queries()), (1, 0));
         assert_eq!((again[0].outcome(), again[0].test_case()), (path.outcome(), path.test_case()));
-        assert_eq!(again[0].state().path().decisions(), path.state().path().decisions());
+        assert_eq!(again[0].state().decisions(), path.state().decisions());
         for fact in ["id", "instructions"] {
             assert_eq!(seen_again["paths"][0][fact], seen[fact]);
         }
@@ -145,7 +145,7 @@ fn a_plugin_cannot_kill_a_path_before_the_end_of_its_log() {
     let root = start(&program).symbolic_stdin(1).build().unwrap();
     let (paths, ..) = explore(root.clone(), probe("", false));
     let mut state = root;
-    state.retrace(paths[1].state().path());
+    state.retrace(paths[1].state().decisions(), paths[1].state().model().clone());
     assert_eq!(explore(state, probe(":kill-every=1", false)).0[0].outcome(), paths[1].outcome());
 }
 

@@ -42,7 +42,7 @@ fn each_path_of_the_maze_is_retraced_without_the_solver() {
     let root = Program::load(&maze).unwrap().start().build().unwrap();
     for path in Executor::new(root.clone()).plugin(GuestApi::default()).map(Result::unwrap) {
         let mut state = root.clone();
-        state.retrace(path.state().path());
+        state.retrace(path.state().decisions(), path.state().model().clone());
         let mut executor = Executor::new(state).plugin(GuestApi::default());
         let again: Vec<_> = executor.by_ref().map(Result::unwrap).map(|it| (it.outcome(), it.test_case())).collect();
         assert_eq!((again, executor.statistics().solver.queries()), (vec![(path.outcome(), path.test_case())], 0));

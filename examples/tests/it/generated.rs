@@ -196,7 +196,7 @@ fn compare(binary: &Compiled, native: &[[u32; 3]], merges: bool, name: &str) -> 
 
     for path in paths.iter().step_by(paths.len().div_ceil(4)) {
         let mut state = first.clone();
-        state.retrace(path.state().path());
+        state.retrace(path.state().decisions(), path.state().model().clone());
         let again = Vec::from_iter(explorer(state).map(|path| path.unwrap().state().constraints().conditions()));
         assert_eq!(again, [path.state().constraints().conditions()], "{name}: a retraced path differs");
     }

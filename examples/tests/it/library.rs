@@ -100,14 +100,14 @@ fn decisions_rebuild_a_path_without_the_solver() {
             all(Executor::new(root.clone())).iter().filter(|path| matches!(path.outcome(), Outcome::Exit(_)))
         {
             let mut state = root.clone();
-            state.retrace(original.state().path());
+            state.retrace(original.state().decisions(), original.state().model().clone());
             let mut executor = Executor::new(state);
             let again = executor.next().unwrap().unwrap();
             assert!(executor.next().is_none());
             assert_eq!(executor.statistics().solver.queries(), 0, "{name}");
             let facts = |path: &FinishedPath| (path.outcome(), path.test_case(), path.state().instructions());
             assert_eq!(facts(&again), facts(original), "{name}");
-            assert_eq!(again.state().path().decisions(), original.state().path().decisions(), "{name}");
+            assert_eq!(again.state().decisions(), original.state().decisions(), "{name}");
         }
     }
 }

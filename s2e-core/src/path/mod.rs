@@ -99,7 +99,7 @@ pub(crate) enum OtherSide {
 
 /// The constraints on a path's input, an input that meets them, and how they came about.
 #[derive(Clone, Default)]
-pub struct Path {
+pub(crate) struct Path {
     constraints: Constraints,
     log: Log,
     /// The term whose values are being counted off, and how many have their own path already.
@@ -214,7 +214,7 @@ pub struct Decider<'a> {
 
 impl<'a> Decider<'a> {
     /// Asks `solver` about `path`.
-    pub fn new(path: &'a mut Path, solver: &'a mut Solver) -> Self {
+    pub(crate) fn new(path: &'a mut Path, solver: &'a mut Solver) -> Self {
         Self { path, solver }
     }
 

@@ -20,7 +20,7 @@ use crate::bypass::{Glance, argument_registers};
 use crate::expr::{Model, Term};
 use crate::linux::{Machine, Stream};
 use crate::memory::{Backing, Bytes, Fault, Memory, PAGE_SIZE, Permissions};
-use crate::path::{Decider, Interrupt, Path};
+use crate::path::{Decider, Decisions, Interrupt, Path};
 use crate::registers::{Registers, Slot};
 use crate::solver::{Constraints, Solver, Unknown};
 use crate::value::Value;
@@ -288,14 +288,16 @@ impl State {
         self.path.model()
     }
 
-    /// The constraints, with the decisions that led to them.
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// The answers that led to this path. With its [model](Self::model), they are all that it takes to
+    /// [retrace](Self::retrace) it, and both can go to another thread.
+    pub fn decisions(&self) -> Decisions {
+        self.path.decisions()
     }
 
-    /// Makes this state, an ancestor of `descendant`'s, go straight down that path without the solver.
-    pub fn retrace(&mut self, descendant: &Path) {
-        self.path.retrace(descendant.decisions(), descendant.model().clone());
+    /// Makes this state go straight down the path of a descendant without the solver, given the descendant's
+    /// [decisions](Self::decisions) and [model](Self::model). From there on it forks as usual.
+    pub fn retrace(&mut self, decisions: Decisions, model: Model) {
+        self.path.retrace(decisions, model);
     }
 
     /// How many instructions the path has run.
