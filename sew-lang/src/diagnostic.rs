@@ -89,7 +89,7 @@ impl fmt::Display for Diagnostic {
 }
 
 /// The one of `known` that a misspelt `word` most likely stands for.
-pub fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = (word.len() <= LONGEST_TYPO).then(|| word.to_lowercase())?;
     let most = (word.chars().count() / 3).max(1);
     let near = known.into_iter().filter(|known| known.len().abs_diff(word.len()) <= 4 * most);

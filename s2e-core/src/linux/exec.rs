@@ -72,7 +72,7 @@ fn only_stack(bitness: Bitness, execute: bool) -> Memory {
 
 impl Machine {
     /// A machine with a stack, three standard streams and no program, for running raw code.
-    pub fn bare() -> Self {
+    pub(crate) fn bare() -> Self {
         let mut machine = Self::with_kernel(Kernel::new(Chunk::default(), None), Bitness::Bits64, false);
         machine.registers.set(reg::RSP, machine.layout().user_end - PAGE_SIZE);
         // Raw code has no use for the engine's folder that would justify failing without it.
@@ -81,7 +81,7 @@ impl Machine {
     }
 
     /// A machine that is about to run the first instruction of `program`, or of its dynamic loader.
-    pub fn start(program: &Program, launch: Launch) -> Result<Self, LoadError> {
+    pub(crate) fn start(program: &Program, launch: Launch) -> Result<Self, LoadError> {
         let Launch { mut args, env, stdin, files, peers } = launch;
         if args.is_empty() {
             args.push(Bytes::default());
@@ -138,17 +138,17 @@ impl Machine {
     }
 
     /// Where each string of `argv` lies.
-    pub fn argument_addresses(&self) -> &[u64] {
+    pub(crate) fn argument_addresses(&self) -> &[u64] {
         &self.kernel.process.origin.argument_addresses
     }
 
     /// Where each `KEY=VALUE` of the environment lies.
-    pub fn environment_addresses(&self) -> &[u64] {
+    pub(crate) fn environment_addresses(&self) -> &[u64] {
         &self.kernel.process.origin.environment_addresses
     }
 
     /// If a path ended with `ending` because the dynamic loader could not start the program, the loader's complaint.
-    pub fn loader_failure(&self, ending: &Ending) -> Option<LoadError> {
+    pub(crate) fn loader_failure(&self, ending: &Ending) -> Option<LoadError> {
         let [program, loader, ..] = self.modules() else { return None };
         let is_loaders_exit = matches!(ending.outcome, Outcome::Exit(1 | 127))
             && self.kernel.process.origin.has_interpreter

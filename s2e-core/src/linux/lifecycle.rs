@@ -10,7 +10,7 @@ use crate::path::Interrupt;
 use crate::value::Value;
 
 /// The crash of a process other than the first.
-pub struct ChildCrash {
+pub(crate) struct ChildCrash {
     /// The signal that killed it.
     pub signal: Signal,
     /// Which process it was, and where and why it died.

@@ -46,7 +46,7 @@ pub use elf::{Definition, DefinitionKind};
 pub use error::{LoadError, LoadProblem};
 pub(crate) use identity::HOST_NAME;
 use kernel::Kernel;
-pub use lifecycle::ChildCrash;
+pub(crate) use lifecycle::ChildCrash;
 pub use location::{Location, LocationError, Site};
 pub use module::{Module, Place, Segment};
 pub(crate) use network::MOST_PEERS;
@@ -61,7 +61,7 @@ use crate::registers::{Bitness, Registers, Slot};
 
 /// What a program is started with.
 #[derive(Clone, Debug, Default)]
-pub struct Launch {
+pub(crate) struct Launch {
     /// All of `argv`, each without its NUL.
     pub args: Vec<Bytes>,
     /// The environment as `KEY=VALUE`, each without its NUL.
@@ -108,12 +108,12 @@ impl Machine {
     }
 
     /// What the program has sent to each peer on the network.
-    pub fn replies(&self) -> &[Stream] {
+    pub(crate) fn replies(&self) -> &[Stream] {
         &self.kernel.network.replies
     }
 
     /// How the first process that crashed, other than the program's own, did so.
-    pub fn child_crash(&self) -> Option<&ChildCrash> {
+    pub(crate) fn child_crash(&self) -> Option<&ChildCrash> {
         self.kernel.others.crash.as_deref()
     }
 

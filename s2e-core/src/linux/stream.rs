@@ -71,7 +71,7 @@ impl Stream {
     }
 
     /// The most bytes that it holds for any input.
-    pub fn most_bytes(&self) -> u64 {
+    pub(crate) fn most_bytes(&self) -> u64 {
         self.most_bytes
     }
 

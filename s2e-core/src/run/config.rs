@@ -197,7 +197,7 @@ impl RunConfig {
     }
 
     /// The paths of the symbolic files.
-    pub fn symbolic_files(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn symbolic_files(&self) -> impl Iterator<Item = &str> {
         self.symbolic.iter().filter_map(SymbolicInput::file)
     }
 

@@ -81,7 +81,7 @@ impl Recorder {
     }
 
     /// A test that the summary names, which is the one that was found or the first of a crash. It lacks its outputs.
-    pub fn highlight(&self, id: u64) -> Option<&Test> {
+    pub(crate) fn highlight(&self, id: u64) -> Option<&Test> {
         self.highlights.get(&id)
     }
 

@@ -60,7 +60,7 @@ impl Charset {
     }
 
     /// The condition that the eight-bit term `byte` is in the set.
-    pub fn admits(self, byte: &Term) -> Term {
+    pub(crate) fn admits(self, byte: &Term) -> Term {
         let within = |range: &RangeInclusive<u8>| (byte - u64::from(*range.start())).ule(range.len() as u64 - 1);
         if self == Self::Any { Term::boolean(true) } else { Term::any(self.ranges().iter().map(within)) }
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use s2e_core::expr::Model;
-use s2e_core::linux::{Launch, Location, Machine};
+use s2e_core::linux::Location;
 use s2e_core::x86::reg;
 use s2e_core::{Executor, Outcome, Program};
 
@@ -25,12 +25,14 @@ fn each_kind_of_program_runs() {
 #[test]
 fn the_addresses_are_those_that_gdb_shows() {
     let program = Guest::build("lines.c", &["-pie", "-fPIE"]).program();
-    let machine = Machine::start(&program, Launch { args: vec![b"name"[..].into()], ..Launch::default() }).unwrap();
+    let state = program.start().build().unwrap();
     assert_eq!(program.module().range().start, 0x5555_5555_4000);
-    assert_eq!(machine.modules()[1].range().end, 0x7fff_f7ff_f000);
+    assert_eq!(state.machine().modules()[1].range().end, 0x7fff_f7ff_f000);
     let command = program.path().as_os_str().len() as u64 + 1;
-    assert_eq!(machine.argument_addresses(), [0x7fff_ffff_f000 - 8 - command - 5]);
-    assert_eq!(machine.registers.get(reg::RSP).as_concrete().unwrap() % 16, 0);
+    let (name, stack) = (program.name().len() as u64 + 1, state.register(reg::RSP).as_concrete().unwrap());
+    let first_argument = state.memory().load(stack + 8, 8).unwrap().as_concrete();
+    assert_eq!(first_argument, Some(0x7fff_ffff_f000 - 8 - command - name));
+    assert_eq!(stack % 16, 0);
 }
 
 #[test]
@@ -95,8 +97,8 @@ fn corrupt(mode: &str) {
     let (mut started, mut refused) = (0, 0);
     for bytes in cut.chain(flipped) {
         fs::write(&path, bytes).unwrap();
-        let start = |program: Program| Ok((Machine::start(&program, Launch::default())?, program));
-        let Ok((mut machine, program)) = Program::load(&path).and_then(start) else {
+        let start = |program: Program| Some((program.start().build().ok()?.machine().clone(), program));
+        let Some((mut machine, program)) = Program::load(&path).ok().and_then(start) else {
             refused += 1;
             continue;
         };

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use s2e_core::linux::{Launch, Location, Machine};
+use s2e_core::linux::{Location, Machine};
 use s2e_core::{Outcome, Program, Signal};
 
 use crate::support::{Guest, explore, source};
@@ -85,7 +85,7 @@ fn mangled_names_resolve_as_they_are_written() {
     let names = ["_ZN2ns5checkEi", "_ZN2ns5checkEv", "_Z3maxIiET_S0_", "_ZN4demo5parse17h0123456789abcdefE", "main"];
     fs::write(&source, names.map(|name| format!("int {name}(void) {{ return 0; }}\n")).concat()).unwrap();
     crate::support::compile(&source, &binary, &[]);
-    let machine = Machine::start(&Program::load(binary).unwrap(), Launch::default()).unwrap();
+    let machine = Program::load(binary).unwrap().start().build().unwrap().machine().clone();
     assert_eq!(functions_at(&machine, "ns::check"), ["ns::check(int)", "ns::check()"]);
     assert_eq!(functions_at(&machine, "ns::check(int)"), ["ns::check(int)"]);
     assert_eq!(functions_at(&machine, "max"), ["int max<int>(int)"]);

@@ -91,7 +91,7 @@ impl Item {
 }
 
 /// Whether two keys are one. Case and the punctuation between words make no difference.
-pub fn same_key(a: &str, b: &str) -> bool {
+pub(crate) fn same_key(a: &str, b: &str) -> bool {
     fn letters(key: &str) -> impl Iterator<Item = char> {
         key.chars().filter(|c| !c.is_ascii_punctuation()).map(|c| c.to_ascii_lowercase())
     }

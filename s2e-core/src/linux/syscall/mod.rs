@@ -99,7 +99,7 @@ impl Machine {
     ///
     /// A call that has to wait moves the program counter back to its instruction instead.
     /// If it forks, it has changed nothing. A call, or a use of one, that is not emulated ends the path.
-    pub fn syscall(&mut self, decider: &mut Decider) -> Result<(), Interrupt> {
+    pub(crate) fn syscall(&mut self, decider: &mut Decider) -> Result<(), Interrupt> {
         let number = decider.pin(&self.registers.get(reg::RAX).truncate(32))?;
         let Some(name) = name_of(self.bitness(), number) else {
             return Err(Interrupt::stop(StopReason::UnsupportedSyscall, format_args!("number {}", number as i32)));
