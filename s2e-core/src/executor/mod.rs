@@ -1,6 +1,7 @@
 //! Explores the paths of a program: forks, hooks, plugins, goals and limits.
 
 mod cases;
+mod children;
 mod dispatch;
 mod engine;
 mod finished;
