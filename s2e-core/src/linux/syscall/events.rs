@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use libc::{EFD_SEMAPHORE, EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, O_CLOEXEC, O_NONBLOCK};
 
-use super::transfer::Buffer;
+use super::buffers::Buffer;
 use super::waiting::Patience;
 use super::{Call, words};
 use crate::linux::descriptors::{Notifier, OpenFile};

@@ -2,8 +2,9 @@
 
 use libc::{MSG_DONTWAIT, MSG_NOSIGNAL, MSG_PEEK, MSG_TRUNC, MSG_WAITALL, SOCK_DGRAM, SOCK_STREAM};
 
+use super::buffers::{Buffer, Buffers, total_length};
 use super::sockets::Opened;
-use super::transfer::{Buffer, Buffers, LARGEST_TRANSFER, Offset, total_length};
+use super::transfer::{LARGEST_TRANSFER, Offset};
 use super::{Call, fields};
 use crate::linux::descriptors::OpenFile;
 use crate::linux::failure::*;

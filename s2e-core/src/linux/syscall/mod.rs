@@ -5,6 +5,7 @@
 
 mod arguments;
 mod blocking;
+mod buffers;
 mod children;
 mod control;
 mod events;
@@ -30,10 +31,11 @@ mod transfer;
 mod waiting;
 
 use arguments::{at, here};
+use buffers::Buffers;
 use libc::{AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW};
 pub(crate) use names::name_of;
 pub(super) use time::UPTIME;
-use transfer::{Buffers, Offset};
+use transfer::Offset;
 
 use super::Machine;
 use super::failure::*;

@@ -1,7 +1,8 @@
 //! Output whose length depends on the input. Standard output and standard error take it without a fork.
 
 use super::Call;
-use super::transfer::{Buffers, Offset};
+use super::buffers::Buffers;
+use super::transfer::Offset;
 use crate::expr::Term;
 use crate::linux::Machine;
 use crate::linux::failure::Reply;

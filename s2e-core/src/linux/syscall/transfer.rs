@@ -1,7 +1,6 @@
 //! Moving bytes between memory and open files.
 
-use smallvec::{SmallVec, smallvec};
-
+use super::buffers::{Buffer, Buffers, total_length};
 use super::open::{LARGEST_SMALL_FILE, O_LARGEFILE};
 use super::{Call, sized};
 use crate::linux::descriptors::{OpenFile, Snapshot};
@@ -10,28 +9,16 @@ use crate::linux::fs::{Body, Device, affordable};
 use crate::linux::network::Link;
 use crate::linux::pipe::CAPACITY;
 use crate::linux::signals;
-use crate::linux::space::{USER_END_64, page_down};
 use crate::linux::tasks::Wait;
 use crate::memory::{Access, Bytes, PAGE_SIZE};
 use crate::value::Value;
 
 /// The most that Linux moves in one call.
 pub(super) const LARGEST_TRANSFER: u64 = 0x7fff_f000;
-const MOST_BUFFERS: u64 = 1024;
 /// The size limit of a file on ext4.
 pub(super) const LARGEST_OFFSET: u64 = (1 << 44) - PAGE_SIZE;
 /// The most that one attempt at a call moves, so that the limits of a run hold during a large transfer.
 const STEP: u64 = 1 << 20;
-
-/// A pointer and a length.
-pub(super) type Buffer = (Value, Value);
-
-/// Whether the second and third arguments are a buffer, or an array of `iovec`.
-#[derive(Clone, Copy)]
-pub(super) enum Buffers {
-    One,
-    Many,
-}
 
 /// Whether the file's position is used, or the fourth argument.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,106 +27,11 @@ pub(super) enum Offset {
     Given,
 }
 
-/// The memory that a call moves bytes from or to, up to the first fault.
-#[derive(Default)]
-pub(super) struct Spans {
-    /// Addresses and lengths.
-    parts: SmallVec<[(u64, u64); 2]>,
-    pub total: u64,
-    pub ends_in_fault: bool,
-}
-
-impl Spans {
-    /// How much counts as moved. A pipe works in pages, and does not count the one in which the fault lies.
-    fn moved(&self, is_pipe: bool) -> Reply {
-        let moved = if self.ends_in_fault && is_pipe { page_down(self.total) } else { self.total };
-        if self.ends_in_fault && moved == 0 { Err(EFAULT) } else { Ok(moved) }
-    }
-
-    /// The addresses and lengths that hold `count` bytes from the one at position `skipped` on.
-    fn window(&self, mut skipped: u64, mut count: u64) -> impl Iterator<Item = (u64, usize)> {
-        self.parts.iter().filter_map(move |&(address, length)| {
-            let start = skipped.min(length);
-            let taken = count.min(length - start);
-            (skipped, count) = (skipped - start, count - taken);
-            (taken > 0).then_some((address + start, taken as usize))
-        })
-    }
-}
-
 pub(super) fn is_pipe(file: &OpenFile) -> bool {
     matches!(file.entry.node().body, Body::Pipe(_) | Body::Output(_) | Body::Socket(_))
 }
 
-/// The most that `buffers` can hold.
-pub(super) fn total_length(buffers: &[Buffer]) -> u64 {
-    buffers.iter().fold(0, |total, (_, length)| total.saturating_add(length.as_concrete().unwrap_or(u64::MAX)))
-}
-
 impl Call<'_, '_> {
-    /// Pointers and lengths, each checked to lie in user space.
-    pub(super) fn buffers(&mut self, kind: Buffers) -> Reply<SmallVec<[Buffer; 2]>> {
-        match kind {
-            Buffers::One => self.checked(smallvec![(self.argument(1), self.argument(2))]),
-            Buffers::Many => self.vector(&self.argument(1), &self.argument(2)),
-        }
-    }
-
-    /// The buffers of an array of `iovec`.
-    pub(super) fn vector(&mut self, pointer: &Value, count: &Value) -> Reply<SmallVec<[Buffer; 2]>> {
-        let count = self.at_most(&count.truncate(32), MOST_BUFFERS + 1)?;
-        require(count <= MOST_BUFFERS, EINVAL)?;
-        let (address, mut buffers) = (self.address(pointer)?, smallvec![]);
-        let (table, long) = (self.machine.memory.read(address, 2 * self.sizes.long * count as usize)?, self.sizes.long);
-        for start in (0..table.len()).step_by(2 * long) {
-            let length = table.word(start + long, long);
-            require(!self.reaches(&length, 1 << (8 * long - 1))?, EINVAL)?;
-            buffers.push((table.word(start, long), length));
-        }
-        self.checked(buffers)
-    }
-
-    fn checked(&mut self, buffers: SmallVec<[Buffer; 2]>) -> Reply<SmallVec<[Buffer; 2]>> {
-        for buffer in &buffers {
-            let fits = match buffer {
-                (Value::Concrete(start), Value::Concrete(length)) => start.saturating_add(*length) <= USER_END_64,
-                (Value::Concrete(start), length) => {
-                    *start <= USER_END_64 && !self.reaches(length, USER_END_64 - start + 1)?
-                }
-                (start, length) => {
-                    let (start, length) = (start.to_term(64), length.to_term(64));
-                    self.branch(
-                        &(start.ule(USER_END_64) & length.ule(USER_END_64) & (&start + &length).ule(USER_END_64)),
-                    )?
-                }
-            };
-            require(fits, EFAULT)?;
-        }
-        Ok(buffers)
-    }
-
-    /// The first `most` bytes of `buffers`. All lengths that go past those, or past a fault, are one case.
-    pub(super) fn spans(&mut self, buffers: &[Buffer], most: u64, access: Access) -> Reply<Spans> {
-        let mut spans = Spans::default();
-        for (pointer, length) in buffers {
-            let wanted = most - spans.total;
-            if wanted == 0 || !self.reaches(length, 1)? {
-                continue;
-            }
-            let address = self.address(pointer)?;
-            let wanted = wanted.min(length.as_concrete().unwrap_or(wanted));
-            let usable = self.accessible(address, wanted, access)?;
-            let length = self.at_most(length, wanted.min(usable + 1))?;
-            spans.parts.push((address, length.min(usable)));
-            spans.total += length.min(usable);
-            if length > usable {
-                spans.ends_in_fault = true;
-                break;
-            }
-        }
-        Ok(spans)
-    }
-
     fn position(&mut self, file: &OpenFile, offset: Offset) -> Reply<Value> {
         if offset == Offset::Current {
             return Ok(file.position.clone());
@@ -196,24 +88,6 @@ impl Call<'_, '_> {
             Body::Device(Device::Random) => self.kernel_mut().entropy.skip(count),
             _ => {}
         }
-    }
-
-    /// Writes `bytes` to `spans`, from position `skipped` on.
-    pub(super) fn scatter(&mut self, spans: &Spans, skipped: u64, bytes: &Bytes) -> Reply<()> {
-        let mut done = 0;
-        for (address, length) in spans.window(skipped, bytes.len() as u64) {
-            let part = (length < bytes.len()).then(|| bytes.slice(done..done + length));
-            self.store(address, part.as_ref().unwrap_or(bytes))?;
-            done += length;
-        }
-        Ok(())
-    }
-
-    pub(super) fn gather(&self, spans: &Spans, skipped: u64, count: u64) -> Reply<Bytes> {
-        let mut parts = spans.window(skipped, count).map(|(address, length)| self.machine.memory.read(address, length));
-        let mut bytes = parts.next().transpose()?.unwrap_or_default();
-        parts.try_for_each(|part| part.map(|part| bytes.append(&part)))?;
-        Ok(bytes)
     }
 
     pub(super) fn read(&mut self, kind: Buffers, offset: Offset) -> Reply {
