@@ -4,11 +4,14 @@
 //! states without the solver, explores, and turns what is left into units again. Who gets which batch, and what becomes
 //! of the results, is the business of [`run`](crate::run).
 
+mod messages;
+mod resumable;
 #[cfg(test)]
 mod tests;
 mod unit;
 pub(crate) mod wire;
 mod worker;
 
+pub(crate) use messages::{Account, Discoveries, Ids, Sections, Sights};
 pub(crate) use unit::Batch;
-pub(crate) use worker::{Account, Discoveries, Ids, Sections, Sights, Worker};
+pub(crate) use worker::Worker;

@@ -1,24 +1,22 @@
 //! An engine and its waiting states, which come and go as work units.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::messages::{Account, Discoveries, Ids, Sections};
+use super::resumable::{Mark, Origin, Resumable};
 use super::unit::{Batch, Unit};
 use super::wire;
-use crate::account::{Shortfall, Statistics};
-use crate::ending::{Outcome, StopReason};
+use crate::account::Statistics;
+use crate::ending::StopReason;
 use crate::error::Error;
 use crate::executor::{Alarm, Engine, Executor, FinishedPath};
-use crate::explore::{Child, Explorer, Strategy, System};
-use crate::history::Chapter;
-use crate::linux::reads::{self, Sight};
-use crate::path::{Bookmark, Decisions, Label};
-use crate::plugin::Json;
+use crate::explore::{Explorer, Strategy};
+use crate::linux::reads;
 use crate::state::State;
 
 /// States start to go to disk when this share of the memory is in use, and more go with each further step.
@@ -32,115 +30,6 @@ const EXPLORING_PER_PACKING: u32 = 50;
 /// What it takes to write out a state, until that has been measured.
 const PACKING_TIME: Duration = Duration::from_micros(2);
 
-/// The ids that one worker gives to new states: `first`, and from there in steps of `stride`.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Ids {
-    pub first: u64,
-    pub stride: u64,
-}
-
-/// What a worker has done since it last gave an account.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Account {
-    #[serde(with = "wire::json")]
-    pub statistics: Statistics,
-    #[serde(with = "wire::json")]
-    pub shortfalls: Vec<Shortfall>,
-    /// Above the id of every state that it has made.
-    pub next_id: u64,
-    pub chapter: Chapter,
-}
-
-/// What a worker has learnt that matters to other workers, since it last told.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Discoveries {
-    /// Instructions, each with whether it was the first new one of its block.
-    pub covered: Vec<(u64, bool)>,
-    pub files: Sights,
-}
-
-/// What was seen of a machine's files, by their paths.
-pub(crate) type Sights = BTreeMap<Vec<u8>, Sight>;
-
-/// What the plugins of one worker have to say of all that it has done.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Sections {
-    /// Tells this worker from all others.
-    pub author: u64,
-    #[serde(with = "wire::json")]
-    pub by_plugin: BTreeMap<String, Json>,
-}
-
-/// A state as it was before a step.
-struct Mark {
-    origin: u32,
-    label: Label,
-    bookmark: Bookmark,
-}
-
-impl Mark {
-    #[inline]
-    fn of(state: &State) -> Self {
-        Self { origin: state.progress.origin, label: state.label(), bookmark: state.path.bookmark() }
-    }
-}
-
-/// One of the run's first states.
-struct Origin {
-    state: State,
-    /// The sides of its first fork that have been seen. Units start from these, and skip the program's start-up.
-    forked: Vec<(Decisions, State)>,
-}
-
-/// An engine that loses no state when the run ends in the middle of a step.
-struct Resumable {
-    engine: Engine,
-    origins: Vec<Origin>,
-    cut_short: Option<Mark>,
-}
-
-// A method that is not passed on would leave `s2e run` with a weaker search than the library has.
-#[warn(clippy::missing_trait_methods)]
-impl System for Resumable {
-    type State = Box<State>;
-    type Leaf = FinishedPath;
-
-    #[inline]
-    fn step(&mut self, state: Box<State>, children: &mut Vec<Child<Box<State>, FinishedPath>>) {
-        let (mark, had_forked) = (Mark::of(&state), state.path.has_forked());
-        self.engine.step(state, children);
-        let is_cut = |child: &Child<_, FinishedPath>| matches!(child, Child::Leaf(path) if path.is_cut_short());
-        if self.engine.stop_reason().is_some() && children.iter().any(is_cut) {
-            children.retain(is_cut);
-            self.cut_short = Some(mark);
-        } else if !had_forked {
-            let forked = &mut self.origins[mark.origin as usize].forked;
-            for child in children {
-                if let Child::Open { state, .. } = child
-                    && forked.iter().all(|(known, _)| *known != state.path.decisions())
-                {
-                    forked.push((state.path.decisions(), State::clone(state)));
-                }
-            }
-        }
-    }
-
-    #[inline]
-    fn distance(&self, state: &Box<State>) -> Option<u32> {
-        self.engine.distance(state)
-    }
-
-    #[inline]
-    fn site(&self, state: &Box<State>) -> u64 {
-        self.engine.site(state)
-    }
-
-    #[inline]
-    fn work(&self) -> u64 {
-        self.engine.work()
-    }
-}
-
 fn fingerprint<'a>(roots: impl Iterator<Item = &'a State>) -> u128 {
     let input = |root: &State| {
         let case = root.test_case();
@@ -153,13 +42,6 @@ impl Executor {
     /// A hash of the input of the first states. Units mean the same to two workers only if they agree on it.
     pub(crate) fn fingerprint(&self) -> u128 {
         fingerprint(self.roots().iter())
-    }
-}
-
-impl FinishedPath {
-    /// Whether the end of the run stopped it. Its state is then also among the worker's [frontier](Worker::frontier).
-    pub(crate) fn is_cut_short(&self) -> bool {
-        matches!(self.outcome(), Outcome::Stopped(reason) if reason.ends_the_run())
     }
 }
 
