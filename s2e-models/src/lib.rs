@@ -43,6 +43,8 @@ mod functions;
 mod libc;
 mod models;
 mod position;
+mod probe;
+mod runtime;
 mod store;
 mod stream;
 mod survey;

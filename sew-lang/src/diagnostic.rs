@@ -5,7 +5,7 @@ use std::fmt;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use s2e_core::run::Inert;
 
-use crate::source::Origin;
+use crate::source::{Origin, Source, Span};
 
 /// More than this many are counted and not shown: by then they mostly follow from the first.
 const MOST_SHOWN: usize = 50;
@@ -13,6 +13,8 @@ const MOST_SHOWN: usize = 50;
 const LONGEST_MESSAGE: usize = 1000;
 /// Comparing two words takes quadratic time, so none that is longer gets a suggestion.
 const LONGEST_TYPO: usize = 100;
+/// A token and its part of the tree take a hundred times the room of its text.
+const MOST_TOKENS: usize = 2_000_000;
 
 /// One error or warning.
 #[derive(Clone, Debug)]
@@ -85,6 +87,16 @@ impl Diagnostic {
 impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.render(false))
+    }
+}
+
+impl Source {
+    /// Fails once a lexer has too many tokens to add the one at this span.
+    pub(crate) fn check_token_count(&self, count: usize, span: Span) -> Result<(), Diagnostic> {
+        if count < MOST_TOKENS {
+            return Ok(());
+        }
+        Err(Diagnostic::error(self.at(span), format!("the file is too long: it has over {MOST_TOKENS} tokens")))
     }
 }
 

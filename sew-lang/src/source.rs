@@ -7,11 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::Diagnostic;
-
 const LARGEST_FILE: u64 = 64 << 20;
-/// A token and its part of the tree take a hundred times the room of its text.
-const MOST_TOKENS: usize = 2_000_000;
 
 /// A range of bytes in the text of a [`Source`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,14 +82,6 @@ impl Source {
         let before = &self.text()[..self.text().floor_char_boundary(offset)];
         let line = before.rsplit('\n').next().unwrap_or_default();
         (before.matches('\n').count() + 1, line.chars().count() + 1)
-    }
-
-    /// Fails once a lexer has too many tokens to add the one at this span.
-    pub(crate) fn check_token_count(&self, count: usize, span: Span) -> Result<(), Diagnostic> {
-        if count < MOST_TOKENS {
-            return Ok(());
-        }
-        Err(Diagnostic::error(self.at(span), format!("the file is too long: it has over {MOST_TOKENS} tokens")))
     }
 
     /// A span of this text.
