@@ -71,7 +71,7 @@ impl Machine {
         let has_folder = errand.ancestors().nth(2).is_some_and(Path::is_dir);
         let mut running = tokio::task::spawn_blocking(move || {
             let idle = || machine.idle.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut relay = idle().pop().unwrap_or_else(|| Relay::new(crate::workers::worker_process));
+            let mut relay = idle().pop().unwrap_or_else(|| Relay::new(crate::worker_process));
             let result = relay.run(&errand, || !watched.is_cancelled());
             idle().push(relay);
             result

@@ -131,3 +131,12 @@ fn progress_line(template: &str) -> indicatif::ProgressBar {
     line.enable_steady_tick(std::time::Duration::from_millis(100));
     line
 }
+
+/// This program as `s2e worker`.
+fn worker_process() -> std::process::Command {
+    // The link still works once the file has been replaced, but would name the process "exe".
+    let own = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or("/proc/self/exe".into());
+    let mut command = std::process::Command::new(own);
+    command.arg("worker");
+    command
+}

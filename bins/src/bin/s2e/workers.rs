@@ -1,7 +1,6 @@
 //! The options that choose a run's workers, and `s2e worker`.
 
 use std::num::NonZeroUsize;
-use std::process::Command;
 use std::sync::Arc;
 
 use clap::Args;
@@ -12,7 +11,7 @@ use signal_hook::consts::SIGINT;
 use self::no_cluster as cluster;
 #[cfg(feature = "temporal")]
 use crate::cluster;
-use crate::{Result, Status};
+use crate::{Result, Status, worker_process};
 
 const MOST_WORKERS: usize = 4096;
 
@@ -79,14 +78,6 @@ pub fn work(options: &Options) -> Result<Status> {
 
 pub fn assemble() -> Assemble {
     Arc::new(s2e_plugins::executor_of)
-}
-
-pub fn worker_process() -> Command {
-    // The link still works once the file has been replaced, but would name the process "exe".
-    let own = std::env::current_exe().ok().filter(|path| path.exists()).unwrap_or("/proc/self/exe".into());
-    let mut command = Command::new(own);
-    command.arg("worker");
-    command
 }
 
 fn count(text: &str) -> Result<NonZeroUsize> {
