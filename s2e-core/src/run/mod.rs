@@ -25,6 +25,7 @@ mod findings;
 mod folder;
 mod gathering;
 mod history;
+mod inputs;
 mod journal;
 mod ledger;
 mod models;

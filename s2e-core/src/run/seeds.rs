@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::config::{PLACEHOLDER, read_input};
+use super::inputs::{PLACEHOLDER, read_input};
 use super::{Hex, RunConfig, RunError, Stdin, SymbolicInput};
 use crate::MOST_SEEDS;
 
