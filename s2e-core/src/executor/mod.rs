@@ -116,6 +116,10 @@ impl Executor {
     }
 
     /// Like [`Self::plugin`], for one that is chosen at run time.
+    ///
+    /// # Panics
+    ///
+    /// After the first step.
     #[must_use]
     pub fn boxed_plugin(mut self, plugin: Box<dyn Plugin>) -> Self {
         assert!(!self.is_started, "plugins are added before the first step");

@@ -202,6 +202,10 @@ impl<Sys: System> Explorer<Sys> {
     }
 
     /// Steps one state. Returns false if none waits.
+    ///
+    /// # Panics
+    ///
+    /// If the [`Searcher`] does not select each state that it was given exactly once.
     pub fn step(&mut self) -> bool {
         let Some(Entry { node, state, slices }) = self.select() else { return false };
         if slices > 0 || accepts(&mut self.filters_before, &node, &state) {

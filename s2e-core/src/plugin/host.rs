@@ -51,7 +51,7 @@ macro_rules! services {
                 fn register(register: Slot) -> Value;
                 /// An integer or pointer argument, counted from 0, at the start of a function.
                 fn argument(position: usize) -> Result<Value, Fault>;
-                /// Reads a word of one to eight bytes.
+                /// Reads a word of one to eight bytes. Any other size panics.
                 fn load(address: u64, size: usize) -> Result<Value, Fault>;
                 /// Reads `length` bytes.
                 fn read(address: u64, length: usize) -> Result<Bytes, Fault>;
@@ -97,14 +97,14 @@ macro_rules! services {
                 fn set_register(register: Slot, value: &Value) -> ();
                 /// Sends the path to `address`.
                 fn set_pc(address: u64) -> ();
-                /// Writes a word of one to eight bytes.
+                /// Writes a word of one to eight bytes. Any other size panics.
                 fn store(address: u64, size: usize, value: &Value) -> Result<(), Fault>;
                 /// Writes `bytes`.
                 fn write(address: u64, bytes: &Bytes) -> Result<(), Fault>;
                 /// Writes `bytes` whatever the mapping's rights, as a debugger can.
                 fn patch(address: u64, bytes: &Bytes) -> Result<(), Fault>;
-                /// Maps `size` bytes of zeros, up to 1 TiB, and gives their address, or zero if there is no room. They
-                /// take no memory until written.
+                /// Maps `size` bytes of zeros, and gives their address, or zero if there is no room. They take no
+                /// memory until written. More than 1 TiB panics.
                 fn reserve(size: u64) -> u64;
                 /// Creates or replaces a file, for this path alone. Returns whether it could.
                 fn write_file(path: &OsStr, content: &Bytes) -> bool;
@@ -184,11 +184,19 @@ macro_rules! state_data {
     ($($object:ident)*) => {$(
         impl dyn $object + '_ {
             /// The plugin's data for this state, if it has made any.
+            ///
+            /// # Panics
+            ///
+            /// If its data is not a `T`.
             pub fn data<T: StateData>(&self) -> Option<&T> {
                 self.cell()?.get()
             }
 
             /// The plugin's data for this state, to change it. A plugin has one type of data.
+            ///
+            /// # Panics
+            ///
+            /// If its data is not a `T`.
             pub fn data_mut<T: StateData>(&mut self) -> &mut T {
                 self.cell_mut().get_mut()
             }

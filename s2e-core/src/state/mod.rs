@@ -252,6 +252,10 @@ impl State {
     }
 
     /// A new symbolic value of `width` bits, with no constraints.
+    ///
+    /// # Panics
+    ///
+    /// If no term can have that width, such as 0.
     pub fn symbolic(&mut self, width: u32) -> Term {
         self.variables += 1;
         Term::variable(self.variables - 1, width)
@@ -274,6 +278,10 @@ impl State {
     /// Keeps only the inputs for which `condition` holds. If there are none, it changes nothing and returns false.
     ///
     /// In a hook, use [`Context::assume`](crate::Context::assume).
+    ///
+    /// # Panics
+    ///
+    /// If `condition` has more than one bit.
     pub fn assume(&mut self, condition: &Term) -> Result<bool, Unknown> {
         Solver::new().assume(self.path.constraints_mut(), condition)
     }

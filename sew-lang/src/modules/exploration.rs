@@ -80,6 +80,10 @@ impl Exploration<'_> {
     }
 
     /// Sets the weight of a node that is not queued yet.
+    ///
+    /// # Panics
+    ///
+    /// If the graph has no such node.
     pub fn weigh(&mut self, node: NodeId, weight: u8) {
         self.graph.nodes[node].weight = weight;
     }
@@ -95,6 +99,10 @@ impl Exploration<'_> {
     }
 
     /// Marks a node as what was looked for. A program gets a test for it, even if its path has not ended.
+    ///
+    /// # Panics
+    ///
+    /// If the graph has no such node.
     pub fn mark_goal(&mut self, node: NodeId) {
         self.graph.nodes[node].is_goal = true;
     }
