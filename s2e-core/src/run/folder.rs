@@ -25,7 +25,13 @@ pub(super) const CRASHES: &str = "crashes";
 pub(super) const CHECKPOINT: &str = "checkpoint";
 /// How the names of the files in there begin that are meant for the machines of a cluster.
 pub(super) const ERRAND: &str = "errand-";
-pub(super) const TRACE: &str = "ExecutionTracer.dat";
+/// What a trace is called. Several workers each write theirs into a numbered folder.
+pub const TRACE_FILE: &str = "ExecutionTracer.dat";
+/// What the report on a run is called, unless the user says otherwise.
+pub const REPORT_FILE: &str = "report.html";
+/// The files and folders in an output folder that belong to one run, besides those of other plugins than the tracer.
+pub const RESULT_FILES: [&str; 9] =
+    [SUMMARY, MANIFEST, TESTS, HISTORY, REPORT_FILE, CORPUS, CRASHES, CHECKPOINT, TRACE_FILE];
 
 /// `run.json`: what was run. It is written first, so the tests of a run that was killed can still be replayed.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -31,7 +31,7 @@ impl Ledger {
             self.fail(crate::Error::from(failure.clone()).into());
         }
         // Beside a trace, S2E's tools expect the messages where they are.
-        for part in parts.iter().filter(|part| !part.join(super::folder::TRACE).exists()) {
+        for part in parts.iter().filter(|part| !part.join(super::folder::TRACE_FILE).exists()) {
             for name in MESSAGE_FILES.into_iter().filter(|name| part.join(name).exists()) {
                 let whole = self.recorder.folder().join(name);
                 if let Err(error) = move_to_end(&part.join(name), &whole) {

@@ -48,7 +48,7 @@ use checkpoint::Checkpoint;
 pub use config::{DEFAULT_SYMBOLIC_STDIN, RunConfig, SYM_ARGS, Stdin, SymbolicInput};
 pub use crashes::Crash;
 pub use error::RunError;
-pub use folder::{FORMAT, Manifest, Results};
+pub use folder::{FORMAT, Manifest, REPORT_FILE, RESULT_FILES, Results, TRACE_FILE};
 pub use history::{History, RanModule};
 use ledger::Ledger;
 pub use models::ModelConfig;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::RunError;
-use super::folder::{MANIFEST, TRACE};
+use super::folder::{MANIFEST, TRACE_FILE};
 use super::ledger::Ledger;
 
 const LONGEST_WAIT_FOR_ORPHANS: Duration = Duration::from_secs(10);
@@ -29,7 +29,7 @@ impl Ledger {
     /// Takes back the part of an unfinished trace whose work will be done again.
     pub fn cut_trace(&mut self, number: u32) -> Result<(), RunError> {
         let Some(length) = self.books.traces.remove(&number) else { return Ok(()) };
-        let path = self.numbered(number).join(TRACE);
+        let path = self.numbered(number).join(TRACE_FILE);
         // An empty trace still shows that none is missing.
         let opened = File::options().write(true).create(length == 0).truncate(false).open(&path);
         match opened.and_then(|file| file.set_len(length.min(file.metadata()?.len()))) {
@@ -46,9 +46,9 @@ impl Ledger {
             fs::remove_dir_all(&folder).map_err(RunError::writing(&folder))?;
         }
         // S2E's readers take one trace at the top, or numbered ones, but not both.
-        let (top, first) = (self.recorder.folder().join(TRACE), self.numbered(0));
+        let (top, first) = (self.recorder.folder().join(TRACE_FILE), self.numbered(0));
         if top.exists() {
-            let moved = || fs::create_dir_all(&first).and_then(|()| fs::rename(&top, first.join(TRACE)));
+            let moved = || fs::create_dir_all(&first).and_then(|()| fs::rename(&top, first.join(TRACE_FILE)));
             if self.is_resumed() { moved() } else { fs::remove_file(&top) }.map_err(RunError::writing(&top))?;
         }
         Vec::from_iter(self.books.traces.keys().copied()).into_iter().try_for_each(|number| self.cut_trace(number))
@@ -57,7 +57,7 @@ impl Ledger {
 
 /// The size of the trace in `folder`.
 pub(super) fn trace_length(folder: &Path) -> u64 {
-    fs::metadata(folder.join(TRACE)).map_or(0, |file| file.len())
+    fs::metadata(folder.join(TRACE_FILE)).map_or(0, |file| file.len())
 }
 
 /// A worker holds this while it writes in a numbered folder of the run in `folder`, where the file system has locks.

@@ -29,6 +29,6 @@ pub use reader::{Damage, Entry, Reader};
 pub use tracer::Tracer;
 
 /// What a trace is called in an output folder.
-pub const FILE_NAME: &str = "ExecutionTracer.dat";
+pub const FILE_NAME: &str = s2e_core::run::TRACE_FILE;
 
 const MAGIC: [u8; 4] = 0xdead_dead_u32.to_le_bytes();

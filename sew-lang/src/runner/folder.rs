@@ -4,18 +4,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path, PathBuf};
 
-use super::summary;
+use s2e_core::run::{RESULT_FILES, TRACE_FILE};
+
 use crate::config::{Project, Workflow};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::error::Error;
 
 /// Says that the results in a folder are a job's, which the next run of it may replace.
 const MARKER: &str = ".sew";
-/// What the engine writes for a program, and refuses to find there already.
-pub(super) const RESULTS: [&str; 9] =
-    [summary::FILE, "run.json", "tests.jsonl", "history.bin", "report.html", "corpus", "crashes", "checkpoint", TRACE];
-/// Several workers each write theirs into a numbered folder.
-const TRACE: &str = "ExecutionTracer.dat";
 
 /// The root of the workspace. It is relative to the working folder, unless only the workflow's own has the model.
 pub(super) fn root(workflow: &Workflow, diagnostics: &mut Diagnostics) -> PathBuf {
@@ -57,7 +53,7 @@ pub(super) fn flatten(path: &Path) -> PathBuf {
 
 /// Fails if the folder holds results that no job wrote.
 pub(super) fn check(folder: &Path) -> Result<(), Error> {
-    match RESULTS.iter().find(|name| folder.join(name).symlink_metadata().is_ok()) {
+    match RESULT_FILES.iter().find(|name| folder.join(name).symlink_metadata().is_ok()) {
         Some(name) if !folder.join(MARKER).exists() => Err(Error::Other(format!(
             "{} is not from a workflow, and is never overwritten: choose another output folder",
             folder.join(name).display()
@@ -71,9 +67,9 @@ pub(super) fn claim(folder: &Path) -> Result<(), Error> {
     check(folder)?;
     let numbered = (0..).map(|number: u32| folder.join(number.to_string()));
     let is_ours = folder.join(MARKER).exists();
-    let traces: Vec<_> = numbered.take_while(|it| is_ours && it.is_dir()).map(|it| it.join(TRACE)).collect();
+    let traces: Vec<_> = numbered.take_while(|it| is_ours && it.is_dir()).map(|it| it.join(TRACE_FILE)).collect();
     fs::create_dir_all(folder).and_then(|()| fs::write(folder.join(MARKER), "")).map_err(Error::writing(folder))?;
-    for path in RESULTS.map(|name| folder.join(name)).into_iter().chain(traces) {
+    for path in RESULT_FILES.map(|name| folder.join(name)).into_iter().chain(traces) {
         match if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) } {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(Error::writing(&path)(error)),
             _ => {}

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use s2e_core::run::RESULT_FILES;
 
 use super::folder;
 use crate::config::{DebugLevel, Job, Limit, ModuleKind, Project, Schedule, Sep, Uri, Workflow};
@@ -113,7 +114,7 @@ pub(super) fn tasks<'a>(workflow: &'a Workflow, output: Option<&Path>, diagnosti
 fn check_outputs(workflow: &Workflow, tasks: &[Task], diagnostics: &mut Diagnostics) {
     let own = workflow.origin.0.as_ref().map(|(source, _)| (source.path().to_owned(), "the workflow"));
     let models = tasks.iter().filter_map(|task| Some(folder::model_path(&task.places.source, task.project?)));
-    let results = tasks.iter().flat_map(|task| folder::RESULTS.map(|name| task.places.folder.join(name)));
+    let results = tasks.iter().flat_map(|task| RESULT_FILES.map(|name| task.places.folder.join(name)));
     let precious = models.map(|path| (path, "a model")).chain(results.map(|path| (path, "the results of a job")));
     let precious: FxHashMap<_, _> = precious.chain(own).map(|(path, what)| (folder::flatten(&path), what)).collect();
 
