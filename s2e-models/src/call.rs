@@ -8,9 +8,11 @@ use s2e_core::plugin::{Bypass, Glance};
 use s2e_core::x86::reg;
 use s2e_core::{Constraints, Context, Interrupt, Solver, State, Term, Value, Verdict};
 
+use crate::cases::Cases;
 use crate::concrete;
 use crate::libc::Libc;
-use crate::position::{Position, word};
+use crate::position::Position;
+use crate::terms::word;
 use crate::text::{Text, terms};
 
 /// A pointer with more than a few values that can be further apart than this is under the input's control, and is left
@@ -201,6 +203,26 @@ impl<'a, 'b> Call<'a, 'b> {
     pub(crate) fn sharpen(&self, condition: Term) -> Term {
         let truth = condition.as_constant().is_none().then(|| self.state().constraints().decide(&condition));
         truth.flatten().map_or(condition, Term::boolean)
+    }
+
+    /// The cases of `term`, without those that this path has plainly ruled out.
+    pub(crate) fn cases(&self, term: &Term) -> Option<Cases> {
+        let mut open = Vec::new();
+        for (condition, number) in term.cases()? {
+            let condition = self.sharpen(condition);
+            let truth = condition.as_constant();
+            open.extend((truth != Some(0)).then_some((condition, number)));
+            if truth == Some(1) {
+                break;
+            }
+        }
+        Some(Cases(open))
+    }
+
+    /// The sum of two numbers of 64 bits.
+    pub(crate) fn sum(&self, a: &Term, b: &Term) -> Term {
+        let by_cases = || self.cases(a)?.add(self.cases(b)?);
+        by_cases().map_or_else(|| a + b, |sum| sum.to_term())
     }
 
     /// The word of `size` bytes at `address`. If it is symbolic, the real function runs.

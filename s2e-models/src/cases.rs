@@ -5,8 +5,7 @@
 
 use s2e_core::Term;
 
-use crate::call::Call;
-use crate::position::bits_for;
+use crate::terms::bits_for;
 
 /// Conditions, each with a number. The first that holds counts, and the last is true.
 #[derive(Clone)]
@@ -40,7 +39,7 @@ impl Cases {
     }
 
     /// The sum, if the two have the same conditions as far as both go.
-    fn add(self, other: Self) -> Option<Self> {
+    pub fn add(self, other: Self) -> Option<Self> {
         let (short, mut long) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
         let ((_, last), earlier) = short.0.split_last()?;
         for (index, (condition, number)) in long.0.iter_mut().enumerate() {
@@ -49,27 +48,5 @@ impl Cases {
             *number = number.wrapping_add(*addend);
         }
         Some(long)
-    }
-}
-
-impl Call<'_, '_> {
-    /// The cases of `term`, without those that this path has plainly ruled out.
-    pub(crate) fn cases(&self, term: &Term) -> Option<Cases> {
-        let mut open = Vec::new();
-        for (condition, number) in term.cases()? {
-            let condition = self.sharpen(condition);
-            let truth = condition.as_constant();
-            open.extend((truth != Some(0)).then_some((condition, number)));
-            if truth == Some(1) {
-                break;
-            }
-        }
-        Some(Cases(open))
-    }
-
-    /// The sum of two numbers of 64 bits.
-    pub(crate) fn sum(&self, a: &Term, b: &Term) -> Term {
-        let by_cases = || self.cases(a)?.add(self.cases(b)?);
-        by_cases().map_or_else(|| a + b, |sum| sum.to_term())
     }
 }

@@ -48,6 +48,7 @@ mod runtime;
 mod store;
 mod stream;
 mod survey;
+mod terms;
 mod text;
 mod verdict;
 

@@ -3,6 +3,7 @@
 use s2e_core::Term;
 
 use crate::cases::Cases;
+use crate::terms::bits_for;
 
 /// An index that depends on the input: the first at which a condition holds.
 ///
@@ -113,25 +114,4 @@ impl Position {
     pub fn to_term(&self) -> Term {
         self.map(|index| index)
     }
-}
-
-pub(crate) fn bits_for(most: u64) -> u32 {
-    (most | 1).ilog2() + 1
-}
-
-/// `number`, which is at most `most` on this path, in 64 bits and in a form whose range shows roughly that.
-pub(crate) fn narrow(number: &Term, most: usize) -> Term {
-    match most {
-        0 => word(0),
-        _ if number.range().1 <= most as u64 => number.zero_extend(64),
-        _ => number.extract(0, bits_for(most as u64)).zero_extend(64),
-    }
-}
-
-pub(crate) fn word(value: u64) -> Term {
-    Term::constant(value, 64)
-}
-
-pub(crate) fn byte(value: u8) -> Term {
-    Term::constant(value.into(), 8)
 }

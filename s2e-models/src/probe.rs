@@ -7,7 +7,7 @@ use s2e_core::memory::{Backing, Permissions};
 use s2e_core::x86::reg;
 
 use crate::call::{Call, Pass, Reply};
-use crate::position::byte;
+use crate::terms::byte;
 use crate::verdict::{CLASSES, Verdict, Verdicts};
 
 impl Call<'_, '_> {

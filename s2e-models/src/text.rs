@@ -4,7 +4,8 @@ use s2e_core::Term;
 use s2e_core::linux::Chunk;
 use s2e_core::memory::Bytes;
 
-use crate::position::{Position, bits_for, byte, narrow, word};
+use crate::position::Position;
+use crate::terms::{bits_for, byte, narrow, word};
 
 /// A string of bytes of symbolic length. It has a term for each byte of its longest form.
 #[derive(Clone, Debug)]

@@ -6,7 +6,8 @@ use s2e_core::expr::mask;
 use super::source::{Source, is, is_in};
 use crate::call::{Call, Reply};
 use crate::libc::Part;
-use crate::position::{Position, bits_for, word};
+use crate::position::Position;
+use crate::terms::{bits_for, word};
 
 /// A number that may have its digits in more places than this is first moved to where it starts.
 const MOST_PLACES: usize = 24;

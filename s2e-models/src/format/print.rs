@@ -10,7 +10,7 @@ use super::render::{self, Layout, Piece, Style};
 use super::{Arguments, Rest, eat, length_modifier, number};
 use crate::call::{Call, Pass, Reply, require, unlimited};
 use crate::concrete;
-use crate::position::word;
+use crate::terms::word;
 use crate::text::Text;
 
 /// A wider field, or a number with more digits, is left to the real function.

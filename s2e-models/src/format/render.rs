@@ -4,7 +4,7 @@ use s2e_core::Term;
 use s2e_core::expr::signed;
 
 use crate::cases::Cases;
-use crate::position::{bits_for, byte, word};
+use crate::terms::{bits_for, byte, narrow, word};
 use crate::text::Text;
 
 /// A part of what a function prints.
@@ -43,7 +43,7 @@ impl Layout {
         let missing = Term::ite(&is_short, &(word(width) - text.length()), &word(0));
         // As a sum of the width and what sticks out, the length has a range that starts at the width.
         let excess = Term::ite(&is_short, &word(0), &(text.length() - width));
-        let length = crate::position::narrow(&excess, text.most().saturating_sub(self.width)) + width;
+        let length = narrow(&excess, text.most().saturating_sub(self.width)) + width;
         self.join(&text, &missing, &length)
     }
 

@@ -7,7 +7,8 @@ use super::source::{Source, any_byte, is, is_in, is_space};
 use super::{Arguments, EINVAL, ERANGE, Integer, Rest};
 use crate::call::{Call, Reply, require};
 use crate::libc::{Flavour, Part};
-use crate::position::{Position, byte, word};
+use crate::position::Position;
+use crate::terms::{byte, word};
 
 /// Stands for the value that `errno` had before the call.
 const UNCHANGED: u8 = u8::MAX;

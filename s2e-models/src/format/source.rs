@@ -3,7 +3,8 @@
 use s2e_core::Term;
 
 use crate::call::{Call, Reply, byte_at};
-use crate::position::{Position, byte};
+use crate::position::Position;
+use crate::terms::{byte, narrow};
 use crate::text::{Text, shift_left};
 
 /// A string, or what a stream has in its buffer.
@@ -116,7 +117,7 @@ impl Source {
             return Ok(Text::up_to(bytes, &end.counted_from(first)));
         }
         let (length, limit) = (end.to_term() - start.to_term(), Term::constant(most as u64, 64));
-        let length = crate::position::narrow(&length, bytes.len());
+        let length = narrow(&length, bytes.len());
         let shifted = shift_left(&bytes, &start.map(|index| index - first), most);
         Ok(Text::new(shifted, &Term::ite(&length.ule(&limit), &length, &limit)))
     }

@@ -6,7 +6,7 @@ use s2e_core::memory::Access;
 use crate::call::{Call, Reply, unlimited};
 use crate::concrete;
 use crate::libc::Flavour;
-use crate::position::word;
+use crate::terms::word;
 use crate::text::Text;
 
 /// Where a `_chk` function has the size of its target, if it is one.

@@ -6,7 +6,8 @@ use crate::call::{Call, Pass, Reply, require};
 use crate::format::source::{self, Source};
 use crate::format::{EINVAL, ERANGE, Integer};
 use crate::libc::Flavour;
-use crate::position::{Position, byte, word};
+use crate::position::Position;
+use crate::terms::{byte, word};
 
 /// A program that checks where a number ends ties its bytes together, and each later question about them costs more.
 /// With no more symbolic bytes than this, the few paths of the real code are cheaper.

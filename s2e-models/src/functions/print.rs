@@ -8,8 +8,8 @@ use crate::call::{Call, Reply, unlimited};
 use crate::format::print::Printout;
 use crate::format::{Piece, Rest};
 use crate::libc::{Flavour, Libc, Part};
-use crate::position::word;
 use crate::stream::{self, Stream};
+use crate::terms::word;
 use crate::text::Text;
 
 pub fn has_concrete_position(glance: &Glance, libc: &Libc, to: Stream) -> Option<()> {

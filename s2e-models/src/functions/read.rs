@@ -8,8 +8,9 @@ use crate::format::Rest;
 use crate::format::scan::scan;
 use crate::format::source::{Source, any_byte, is};
 use crate::libc::{Libc, Part};
-use crate::position::{Position, word};
+use crate::position::Position;
 use crate::stream::{self, Input, Stream};
+use crate::terms::word;
 use crate::text::Text;
 
 pub fn is_concrete_line(glance: &Glance, is_checked: bool) -> Option<()> {

@@ -4,7 +4,8 @@ use s2e_core::Term;
 use s2e_core::memory::Memory;
 
 use crate::call::{Call, Reply, byte_at, require, unlimited};
-use crate::position::{Position, bits_for, word};
+use crate::position::Position;
+use crate::terms::{bits_for, word};
 use crate::text::Text;
 
 /// A program that splits its input into lines needs a path for each line's end anyway. In no more bytes than this, the

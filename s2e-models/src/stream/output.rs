@@ -9,7 +9,8 @@ use crate::call::{Call, Reply, require};
 use crate::cases::Cases;
 use crate::format::Piece;
 use crate::libc::{Flavour, Part};
-use crate::position::{Position, bits_for, byte, narrow, word};
+use crate::position::Position;
+use crate::terms::{bits_for, byte, narrow, word};
 use crate::text::Text;
 
 /// Below this size, glibc does not keep to whole buffers when it flushes.
