@@ -1,6 +1,5 @@
 //! Runs a few instructions on one chosen tier, for the tests that compare the tiers with the host CPU.
 
-use std::cell::RefCell;
 use std::sync::atomic::AtomicBool;
 
 use crate::ending::{Ending, Outcome};
@@ -26,21 +25,14 @@ pub(crate) enum Route {
 
 /// Runs from the program counter until it is `until`, or the path ends.
 pub(crate) fn run(route: Route, registers: &mut Registers, memory: &mut Memory, until: u64) -> Option<Ending> {
-    thread_local! {
-        // Setting up Cranelift for each case would take most of the time.
-        static COMPILING: RefCell<Processor> = RefCell::new(Processor::always_compiling());
-        static INTERPRETING: RefCell<Processor> = RefCell::new(Processor::never_compiling());
-    }
     let mut path = Path::default();
     if route == Route::Symbolic {
         make_symbolic(registers, memory, &mut path);
     }
-    let processor = if route == Route::Compiled { &COMPILING } else { &INTERPRETING };
-    let ending = processor.with_borrow_mut(|processor| {
-        processor.forget_code();
-        processor.watch(until);
-        follow_model(processor, registers, memory, &mut path, until)
-    });
+    let mut processor =
+        if route == Route::Compiled { Processor::compiling_after(0) } else { Processor::never_compiling() };
+    processor.watch(until);
+    let ending = follow_model(&mut processor, registers, memory, &mut path, until);
     if route == Route::Symbolic {
         make_concrete(registers, memory, &path);
     }

@@ -5,8 +5,7 @@ use std::ops::{Deref, Index, Range};
 use std::sync::LazyLock;
 
 use serde::Serialize;
-
-use crate::model::{Born, Facts};
+use smallvec::SmallVec;
 
 /// Nodes are numbered from 0 as they are made, so a parent comes before its children.
 pub type NodeId = usize;
@@ -68,6 +67,32 @@ pub struct Node {
     /// Whether a module has marked it as what was looked for.
     pub is_goal: bool,
     /// What the step into it did.
+    pub facts: KeptFacts,
+}
+
+/// An index into the states of the model's statemachine.
+pub type StateId = u32;
+/// An index into the transitions of the model's statemachine.
+pub type TransitionId = u32;
+
+/// What the step into a node did, in the terms that modules work with.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// The transitions that it fired, in order.
+    pub fired: SmallVec<[TransitionId; 4]>,
+    /// The innermost active state of each machine after it.
+    pub active: SmallVec<[StateId; 4]>,
+    /// The goals that it met, in the order in which it met them.
+    pub goals: SmallVec<[GoalId; 4]>,
+}
+
+/// Stands for a goal that a model watches for.
+pub type GoalId = u32;
+
+/// A new node. They get the next ids, in order, unless some were forgotten.
+pub(crate) struct Born {
+    pub id: NodeId,
+    pub status: Status,
     pub facts: KeptFacts,
 }
 

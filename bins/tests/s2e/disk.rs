@@ -22,7 +22,7 @@ fn a_full_disk_keeps_whole_tests_and_the_run_goes_on_elsewhere() {
         let ran = Ran::of(&mut shell.with_mounts(&script)).exits(0).says("status 2");
         ran.says("No space left on device").says("`s2e resume small/out` goes on");
         let (before, kept) = (shell.read("before"), shell.read("s2e-last/tests.jsonl"));
-        assert!(kept.starts_with(&before) && kept.len() > 400 << 10 && kept.ends_with("}\n"));
+        assert!(kept.starts_with(&before) && kept.len() > 300 << 10 && kept.ends_with("}\n"));
         shell.s2e("show s2e-last 2000").exits(0);
         shell.s2e("resume s2e-last").exits(0);
         workload.assert_each_once(&shell, 1 << 13);

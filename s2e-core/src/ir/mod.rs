@@ -26,6 +26,10 @@ pub(crate) struct Temp {
 }
 
 impl Temp {
+    pub fn numbered(index: usize, width: u32) -> Self {
+        Self { index: index as u16, width: width as u8 }
+    }
+
     #[inline]
     pub fn index(self) -> usize {
         self.index.into()
@@ -168,7 +172,7 @@ pub(crate) enum Destination {
     Computed(Temp),
 }
 
-/// Why a jump is made. The meaning is the same for all; the JIT and the coverage use it as a hint.
+/// Why a jump is made. The meaning is the same for all; plugins and the search use it as a hint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum JumpKind {
     Plain,
@@ -224,6 +228,17 @@ pub(crate) struct Block {
 impl Block {
     /// The most temps that a block has.
     pub const MAX_TEMPS: usize = 4096;
+
+    #[inline]
+    pub fn constant(&self, temp: Temp) -> Option<u64> {
+        self.constants.get(temp.index()).copied()
+    }
+
+    /// The operation that gives `temp`, unless it is a constant.
+    #[inline]
+    pub fn op_of(&self, temp: Temp) -> Option<Op> {
+        Some(self.statements[temp.index().checked_sub(self.constants.len())?].op)
+    }
 
     /// The position in `instructions` of the one that a statement belongs to.
     pub fn instruction_of(&self, statement: usize) -> usize {

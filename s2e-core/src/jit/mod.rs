@@ -1,27 +1,33 @@
-//! Compiles regions of hot blocks to machine code with Cranelift.
+//! Compiles blocks to the host's machine code, each in one quick pass, and links them as they lead to each other.
 //!
-//! Compiled code sees only concrete values. The caller checks that no register that the region touches is symbolic.
-//! Whatever else is unusual (a symbolic byte, a fault, an access across two chunks) makes the code leave *before* the
-//! instruction, with all registers written back, and the interpreter runs that instruction.
+//! Compiled code sees only concrete values. A block that touches a symbolic register does not start. Whatever else is
+//! unusual (a symbolic byte, a fault, an access across two chunks) makes the code leave *before* the instruction, with
+//! all registers written back, and the interpreter runs that instruction.
+//!
+//! A link is only a guess. Each block checks for itself that it is the right one: see [`gauge`].
 #![allow(unsafe_code)]
 
-mod flow;
+mod assembler;
+mod convention;
 mod frame;
+mod gauge;
+mod mapping;
 mod ops;
-mod translate;
+mod plan;
+mod temps;
+#[cfg(test)]
+mod tests;
+mod translator;
 
 use std::collections::LinkedList;
-use std::mem::ManuallyDrop;
 use std::rc::Rc;
 
-use cranelift_codegen::Context;
-use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, types};
-use cranelift_codegen::isa::CallConv;
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
-use frame::Frame;
+use assembler::{Assembler, JUMP_SIZE};
+use convention::{Pair, Routines};
+use frame::{Door, Frame, OwnFrame};
+use temps::Temps;
+pub(crate) use translator::Request;
+use translator::{Departure, Translator, key_for_flags};
 
 use crate::bypass::Bypass;
 use crate::interpret::Shortcut;
@@ -29,24 +35,12 @@ use crate::ir::{Block, Statement};
 use crate::memory::Memory;
 use crate::registers::Registers;
 
-/// A block of a region.
-pub(crate) struct Node<'a> {
-    pub block: &'a Block,
-    /// Where this fails, the code leaves before the block.
-    pub bypass: Option<&'a Rc<Bypass>>,
-    /// The positions of the nodes that it may go on to.
-    pub next: Vec<usize>,
-    /// The region can be entered here. Entries are numbered in the order of their nodes.
-    pub is_entry: bool,
-}
-
-/// Takes the frame, the register slots, the fuel and the entry's number. Returns zero if it left between two blocks,
-/// else one more than the number of instructions of the last block that it finished.
-type RegionFn = unsafe extern "C" fn(*mut Frame, *mut u64, i64, u64) -> u64;
-
-/// A region as machine code. It may be run only by the [`Jit`] that made it.
+/// A block as machine code. It may be run only by the [`Jit`] that made it.
 #[derive(Clone, Copy)]
-pub(crate) struct Compiled(RegionFn);
+pub(crate) struct Compiled {
+    code: u64,
+    number: u32,
+}
 
 /// How compiled code left.
 pub(crate) struct Left {
@@ -55,57 +49,41 @@ pub(crate) struct Left {
     pub needs_interpreter: bool,
 }
 
-/// The operations that compiled code hands to [`ops::compute`]. It holds their addresses, so they must not move.
-type Delegated = LinkedList<Statement>;
-
-/// The compiler, and the memory of all the code that it has made.
+/// The compiler, and all the code that it has made.
 pub(crate) struct Jit {
-    module: ManuallyDrop<JITModule>,
-    context: Context,
-    builder_context: FunctionBuilderContext,
-    frame: Box<Frame>,
-    /// The address of a wrapper of [`frame::translate_address`] that keeps all registers.
-    miss_handler: u64,
-    delegated: Delegated,
+    code: Assembler,
+    frame: OwnFrame,
+    routines: Routines,
+    versions: gauge::Versions,
+    blocks: usize,
+    departures: Vec<Departure>,
+    /// How compiled code last left, unless that has been linked.
+    last_departure: Departure,
+    /// The end of the newest block, if that is a jump that can be linked.
+    open_end: Option<u64>,
+    needs: Vec<plan::Needs>,
+    delegated: LinkedList<Statement>,
     /// Those whose addresses compiled code holds.
     bypasses: Vec<Rc<Bypass>>,
 }
 
-fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {
-    let words = |count| vec![AbiParam::new(types::I64); count];
-    Signature { params: words(parameters), returns: words(results), call_conv: convention }
-}
-
 impl Jit {
-    /// `None` on a host for which Cranelift has no back end, or that allows no new code.
+    /// `None` on a host that is no x86-64, or that allows no new code.
     pub fn new() -> Option<Self> {
-        let mut flags = settings::builder();
-        flags.set("opt_level", "speed").ok()?;
-        flags.set("enable_verifier", if cfg!(test) { "true" } else { "false" }).ok()?;
-        flags.set("unwind_info", "false").ok()?;
-        // Compiled code keeps register values itself, and no two guest accesses can be told apart.
-        flags.set("enable_alias_analysis", "false").ok()?;
-        let isa = cranelift_native::builder().ok()?.finish(settings::Flags::new(flags)).ok()?;
-        let module = JITModule::new(JITBuilder::with_isa(isa, default_libcall_names()));
-        let mut jit = Self {
-            context: module.make_context(),
-            module: ManuallyDrop::new(module),
-            builder_context: FunctionBuilderContext::new(),
-            frame: Frame::new(),
-            miss_handler: 0,
-            delegated: Delegated::new(),
+        let mut code = cfg!(target_arch = "x86_64").then(Assembler::new)??;
+        Some(Self {
+            routines: Routines::write(&mut code),
+            code,
+            frame: OwnFrame::new()?,
+            versions: gauge::Versions::default(),
+            blocks: 0,
+            departures: Vec::new(),
+            last_departure: Departure::default(),
+            open_end: None,
+            needs: Vec::new(),
+            delegated: LinkedList::new(),
             bypasses: Vec::new(),
-        };
-        // A plain call on the slow path would make the fast path keep its values out of the caller-saved registers.
-        let host = jit.module.isa().default_call_conv();
-        jit.miss_handler = jit.define(signature(CallConv::PreserveAll, 3, 0), |function, _| {
-            let arguments = function.block_params(function.current_block().expect("inside the entry")).to_vec();
-            let callee = function.ins().iconst(types::I64, frame::translate_address as *const () as i64);
-            let signature = function.import_signature(signature(host, 3, 0));
-            function.ins().call_indirect(signature, callee, &arguments);
-            function.ins().return_(&[]);
-        })? as u64;
-        Some(jit)
+        })
     }
 
     /// Its table of addresses, which serves interpreted code too.
@@ -114,62 +92,85 @@ impl Jit {
         &mut *self.frame
     }
 
-    pub fn compile(&mut self, nodes: &[Node]) -> Option<Compiled> {
-        let (host, miss_handler) = (self.module.isa().default_call_conv(), self.miss_handler);
-        self.bypasses.extend(nodes.iter().filter_map(|node| node.bypass.cloned()));
-        let code = self.define(signature(host, 4, 1), |function, delegated| {
-            translate::region(function, nodes, miss_handler, delegated);
-        })?;
-        // SAFETY: the function was built with this signature, in the host's C convention.
-        Some(Compiled(unsafe { std::mem::transmute::<*const u8, RegionFn>(code) }))
+    pub fn is_full(&self) -> bool {
+        self.blocks == frame::MOST_BLOCKS || self.code.is_full()
     }
 
-    /// Compiles the function that `build` writes, starting in its entry block.
-    fn define(
-        &mut self,
-        signature: Signature,
-        build: impl FnOnce(&mut FunctionBuilder, &mut Delegated),
-    ) -> Option<*const u8> {
-        self.module.clear_context(&mut self.context);
-        let id = self.module.declare_anonymous_function(&signature).ok()?;
-        self.context.func.signature = signature;
-        let mut function = FunctionBuilder::new(&mut self.context.func, &mut self.builder_context);
-        let entry = function.create_block();
-        function.append_block_params_for_function_params(entry);
-        function.switch_to_block(entry);
-        build(&mut function, &mut self.delegated);
-        function.seal_all_blocks();
-        function.finalize(self.module.target_config());
-        let defined = self.module.define_function(id, &mut self.context);
-        debug_assert!(defined.is_ok(), "{defined:?} in\n{}", self.context.func);
-        defined.ok()?;
-        self.module.finalize_definitions().ok()?;
-        Some(self.module.get_finalized_function(id))
+    /// Lets other blocks go straight to this one.
+    #[inline]
+    pub fn open(&mut self, compiled: Compiled, block: &Block) {
+        if let Some(link) = self.take_link_to(block) {
+            self.code.redirect(link, compiled.code);
+        }
+        for key in [Some(block.address), block.entry_flags.map(|kind| key_for_flags(block.address, kind))] {
+            key.into_iter()
+                .for_each(|key| self.frame.doors[usize::from(key as u16)] = Door { key, code: compiled.code });
+        }
     }
 
-    /// Runs `region` from one of its entries until it leaves, or has used up `fuel` instructions and comes to a loop.
-    /// The registers that it touches must be concrete.
+    #[inline]
+    fn take_link_to(&mut self, block: &Block) -> Option<u64> {
+        self.last_departure.link.take().filter(|_| self.last_departure.pc == Some(block.address))
+    }
+
+    /// It must not be [full](Self::is_full). A block that `will_be_opened` may take the place of a jump to it.
+    pub fn compile(&mut self, request: &Request, will_be_opened: bool) -> Compiled {
+        let block = request.block;
+        if will_be_opened && self.last_departure.link == self.open_end && self.take_link_to(block).is_some() {
+            self.code.here -= JUMP_SIZE;
+        }
+        let compiled = Compiled { code: self.code.here, number: self.blocks as u32 };
+        self.frame.barred[self.blocks] = gauge::barring(block.touched);
+        self.bypasses.extend(request.bypass.cloned());
+        plan::plan(block, request.exit_needs_flags(), &mut self.needs);
+        let translator = Translator {
+            temps: Temps::new(&mut self.code, block, &self.needs),
+            request,
+            routines: self.routines,
+            departures: &mut self.departures,
+            delegated: &mut self.delegated,
+            condition: None,
+            flags: None,
+        };
+        self.open_end = translator.translate(self.blocks);
+        self.blocks += 1;
+        compiled
+    }
+
+    /// Runs up to `fuel` instructions from `compiled` on, or gives `None` if that block cannot run.
+    ///
+    /// `is_in` tells whether a memory has all the code that the block was made for. It is asked once for each version.
     #[inline]
     pub fn run(
         &mut self,
-        region: &Compiled,
-        entry: u32,
+        compiled: Compiled,
         registers: &mut Registers,
         memory: &mut Memory,
-        fuel: i64,
-    ) -> Left {
-        let slots = self.frame.attach(registers, memory);
-        // SAFETY: the code lives as long as `self.module`. It reaches only the frame, the slots, and chunks that
-        // `memory` has lent under the loan that `attach` has just checked; `memory` is borrowed until it returns.
-        let stop = unsafe { region.0(&raw mut *self.frame, slots, fuel, entry.into()) };
-        registers.pc = self.frame.pc;
-        Left { retired: (fuel - self.frame.fuel) as u64 + stop.saturating_sub(1), needs_interpreter: stop != 0 }
-    }
-}
+        fuel: u64,
+        is_in: impl FnOnce(&Memory) -> bool,
+    ) -> Option<Left> {
+        let (all, number) = (&mut self.frame.barred[..self.blocks], compiled.number as usize);
+        let bar_all = |bit| all.iter_mut().for_each(|barred| *barred |= bit);
+        let version = self.versions.bit((memory.code_version(), registers.bitness), bar_all);
+        if all[number] & version != 0 && is_in(memory) {
+            all[number] &= !version;
+        }
+        let before = gauge::start(fuel, registers.symbolic(), version);
+        (all[number] & before == 0).then_some(())?;
 
-impl Drop for Jit {
-    fn drop(&mut self) {
-        // SAFETY: compiled code runs only inside `run`, and the module is not used again.
-        unsafe { ManuallyDrop::take(&mut self.module).free_memory() }
+        let slots = self.frame.attach(registers, memory);
+        // SAFETY: `enter` was written for this signature, and the code lives as long as `self`. It reaches only the frame,
+        // the slots, and chunks that `memory` has lent under the loan that `attach` has just checked; `memory` is
+        // borrowed until it returns.
+        let Pair(departure, after) = unsafe {
+            type Enter = unsafe extern "C" fn(*mut Frame, *mut u64, u64, u64) -> Pair;
+            let enter = std::mem::transmute::<*const u8, Enter>(self.routines.enter as *const u8);
+            enter(&raw mut *self.frame, slots, before, compiled.code)
+        };
+        self.last_departure = self.departures[departure as usize];
+        let Departure { pc, unfinished, needs_interpreter, .. } = self.last_departure;
+        registers.pc = pc.unwrap_or(self.frame.pc);
+        let retired = after - before - u64::from(unfinished);
+        (retired > 0).then_some(Left { retired, needs_interpreter })
     }
 }

@@ -178,7 +178,7 @@ impl Memory {
     }
 
     /// Moves the mappings in `range`, with their content, so that they start at `to`.
-    pub fn relocate(&mut self, range: Range<u64>, to: u64) {
+    pub(crate) fn relocate(&mut self, range: Range<u64>, to: u64) {
         let shift = |address: u64| address - range.start + to;
         let mut moving = Vec::new();
         self.edit_regions(&range, |inside| moving.append(inside));
@@ -241,9 +241,10 @@ impl Memory {
         Ok(())
     }
 
-    /// Reads a little-endian word of one to eight bytes.
+    /// Reads a little-endian word of one to eight bytes. Panics on another size.
     #[inline]
     pub fn load(&self, address: u64, size: usize) -> Result<Value, Fault> {
+        assert!((1..=8).contains(&size), "a word has one to eight bytes");
         let offset = split(address).1;
         if offset + size > CHUNK_SIZE {
             return Ok(self.read(address, size)?.word(0, size));
@@ -254,9 +255,10 @@ impl Memory {
         })
     }
 
-    /// Writes a little-endian word of one to eight bytes.
+    /// Writes a little-endian word of one to eight bytes. Panics on another size.
     #[inline]
     pub fn store(&mut self, address: u64, size: usize, value: impl Into<Value>) -> Result<(), Fault> {
+        assert!((1..=8).contains(&size), "a word has one to eight bytes");
         let (offset, value) = (split(address).1, value.into());
         if offset + size > CHUNK_SIZE {
             return self.store_across(address, size, value);

@@ -63,7 +63,7 @@ pub struct Region {
 impl Region {
     /// Why `access` to this region faults, if it does.
     #[inline]
-    pub fn refusal(&self, access: Access) -> Option<FaultCause> {
+    pub(crate) fn refusal(&self, access: Access) -> Option<FaultCause> {
         if self.permissions.allow(access) { self.absence() } else { Some(FaultCause::Protected) }
     }
 

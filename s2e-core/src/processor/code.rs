@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use crate::bypass::{Bypass, Glance};
 use crate::interpret::Cpu;
 use crate::ir::Block;
+use crate::jit::Compiled;
 use crate::memory::{Access, Memory};
 use crate::registers::{Registers, Slot};
 use crate::x86::{self, Bitness, LiftOptions};
@@ -31,8 +32,6 @@ pub(super) struct Code {
     checked_for: Option<u64>,
     /// The blocks that came next, the latest first. They are guesses.
     followers: [u32; 2],
-    /// How many compiled regions hold it.
-    pub copies: u8,
     /// Another block at the same address.
     alternative: Option<BlockId>,
     /// It was lifted from memory that can be written, and is one instruction, which may change the next.
@@ -47,10 +46,9 @@ pub(super) struct Code {
     begun: usize,
     /// How often it was interpreted amid concrete code.
     pub runs: u32,
-    /// Where its computed jump has gone.
-    pub targets: SmallVec<[u64; 2]>,
-    /// Compiled regions that can be entered here, with the number of the entry.
-    pub entries: SmallVec<[(u32, u32); 1]>,
+    pub compiled: Option<Compiled>,
+    /// The later blocks that must be in memory too, for the compiled code to be right.
+    pub premises: SmallVec<[u32; 4]>,
 }
 
 impl Code {
@@ -209,15 +207,14 @@ impl CodeCache {
             checked_for: None,
             alternative: self.latest_at.insert(address, id),
             followers: [u32::MAX; 2],
-            copies: 0,
             writable,
             watched: is_wanted || self.always_halts_at(address),
             bypass,
             note,
             begun: 0,
             runs: 0,
-            targets: SmallVec::new(),
-            entries: SmallVec::new(),
+            compiled: None,
+            premises: SmallVec::new(),
         };
         if code.is_cut_short() {
             code.writable = may_change;

@@ -71,10 +71,10 @@ pub(crate) struct Processor {
 }
 
 impl Processor {
-    /// One that compiles every block before it runs it.
+    /// One that compiles every block once it has run so often.
     #[cfg(test)]
-    pub fn always_compiling() -> Self {
-        Self { hot: HotCode::eager(), ..Self::default() }
+    pub fn compiling_after(runs: u32) -> Self {
+        Self { hot: HotCode::eager(runs), ..Self::default() }
     }
 
     #[cfg(test)]
@@ -84,14 +84,8 @@ impl Processor {
         processor
     }
 
-    /// Forgets the blocks and the watched addresses, and keeps the compiler.
-    #[cfg(test)]
-    pub fn forget_code(&mut self) {
-        self.code = CodeCache::default();
-    }
-
     pub fn run(&mut self, cpu: &mut Cpu, budget: &mut Budget, cancel: &AtomicBool) -> Halt {
-        if self.code.blocks.len() > MOST_BLOCKS {
+        if self.code.blocks.len() > MOST_BLOCKS || self.hot.is_full() {
             self.code.forget();
             self.hot.forget();
         }
@@ -143,8 +137,8 @@ impl Processor {
             } else {
                 self.concrete_streak += retired;
                 budget.slice -= (retired * INTERPRETED_COST) as i64;
-                if is_concrete {
-                    self.hot.note_run(code, retired, ran.event.is_none().then_some(cpu.registers.pc));
+                if is_concrete && ran.event.is_none() {
+                    self.hot.note_run(code);
                 }
             }
             if let Some(event) = ran.event {

@@ -20,7 +20,7 @@ const GAVE_UP: (Stage, Answer) = (|count| &mut count.unknown, Answer::Unknown);
 const MANY_SUBJECTS: usize = 32;
 
 impl Solver {
-    /// Whether `condition` can hold together with the constraints.
+    /// Whether `condition` can hold together with the constraints. Panics unless it has one bit.
     ///
     /// The model differs from that of the constraints only in bytes that the condition depends on, directly or through
     /// other conditions.

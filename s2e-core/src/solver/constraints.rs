@@ -60,7 +60,7 @@ impl Constraints {
     }
 
     /// Replaces the model by another one that satisfies every condition.
-    pub fn set_model(&mut self, model: Model) {
+    pub(crate) fn set_model(&mut self, model: Model) {
         self.model = model;
     }
 
@@ -69,7 +69,7 @@ impl Constraints {
         self.model.set(id, value);
     }
 
-    /// Adds a condition that the current model satisfies.
+    /// Adds a condition that the current model satisfies. Panics unless it has one bit.
     pub fn add(&mut self, condition: &Term) {
         assert_eq!(condition.width(), 1, "a condition has one bit");
         debug_assert!(!condition.is_small() || self.model.eval(condition) == 1, "the model violates {condition}");

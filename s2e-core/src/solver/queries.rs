@@ -27,7 +27,7 @@ impl Solver {
     }
 
     /// The values that a term of at most 64 bits can take, in rising order. If there are more than `limit`, some
-    /// `limit` of them.
+    /// `limit` of them. Panics on a wider term.
     pub fn values(&mut self, constraints: &Constraints, term: &Term, limit: usize) -> Result<Vec<u64>, Unknown> {
         assert!(term.width() <= 64, "the values of a term of {} bits do not fit a u64", term.width());
         let independent = term.only_byte().is_some_and(|byte| constraints.is_alone(byte));
@@ -52,12 +52,12 @@ impl Solver {
         }
     }
 
-    /// The least unsigned value that a term of at most 64 bits can take.
+    /// The least unsigned value that a term of at most 64 bits can take. Panics on a wider term.
     pub fn min(&mut self, constraints: &Constraints, term: &Term) -> Result<u64, Unknown> {
         self.extreme(constraints, term, constraints.bounds(term).0)
     }
 
-    /// The greatest unsigned value that a term of at most 64 bits can take.
+    /// The greatest unsigned value that a term of at most 64 bits can take. Panics on a wider term.
     pub fn max(&mut self, constraints: &Constraints, term: &Term) -> Result<u64, Unknown> {
         self.extreme(constraints, term, constraints.bounds(term).1)
     }

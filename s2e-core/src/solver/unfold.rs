@@ -42,7 +42,7 @@ impl Constraints {
     /// A condition that is equivalent under these constraints, and often easier. It depends on nothing but the
     /// conditions.
     #[inline]
-    pub fn unfold(&self, condition: &Term) -> Term {
+    pub(crate) fn unfold(&self, condition: &Term) -> Term {
         let unfolded = condition.only_byte().is_none().then(|| self.unfold_within(condition, usize::MAX));
         unfolded.flatten().unwrap_or_else(|| condition.clone())
     }

@@ -12,7 +12,9 @@ impl State {
             return None;
         }
         let question = fork.question();
-        let leaves = |seed: &mut Model| (seed.eval(&question) != 0) != fork.side;
+        // A replay enters a merge region with the recorded model, which need not take the side that `fork` names.
+        let own = self.model().eval(&question);
+        let leaves = |seed: &mut Model| seed.eval(&question) != own;
         let mut leaving: Vec<_> = self.annex_mut().seeds.extract_if(.., leaves).collect();
         if !leaving.is_empty() && !matches!(fork.other, OtherSide::Ignored) {
             // The path may have assumed something that a seed does not meet.

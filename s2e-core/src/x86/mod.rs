@@ -34,7 +34,7 @@ pub use crate::registers::Bitness;
 use crate::registers::Registers;
 
 /// The registers that Linux gives a new process, before it sets the program counter and the stack pointer.
-pub fn initial_registers(bitness: Bitness) -> Registers {
+pub(crate) fn initial_registers(bitness: Bitness) -> Registers {
     let mut registers = Registers::default();
     registers.bitness = bitness;
     registers.set(reg::MXCSR, reg::INITIAL_MXCSR);

@@ -16,11 +16,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 pub use description::{Channel, Description, Event, EventKind, Variable};
-use smallvec::SmallVec;
-pub use statemachine::{ControlState, StateId, StateKind, Statemachine, Transition, TransitionId, is_named};
-pub(crate) use store::{Born, Space, Store};
+pub use statemachine::{ControlState, StateKind, Statemachine, Transition, is_named};
+pub(crate) use store::{Space, Store};
 
 use crate::error::Error;
+pub use crate::graph::{Facts, GoalId, StateId, TransitionId};
 use crate::graph::{Graph, Status};
 
 /// A system that a job can explore. It lives on one thread, so it may hold terms and a solver.
@@ -75,6 +75,16 @@ pub trait Model: Sized + 'static {
     /// Whether a node leads to something new, which the `COVERAGE` policy serves first.
     fn is_promising(&self, _record: &Self::Record) -> bool {
         false
+    }
+
+    /// As [`System::site`](s2e_core::explore::System::site). The `COVERAGE` policy shares its time between sites.
+    fn site(&self, _state: &Self::State) -> u64 {
+        0
+    }
+
+    /// As [`System::work`](s2e_core::explore::System::work).
+    fn work(&self) -> u64 {
+        0
     }
 
     /// Takes back the state of a node that the job will not evaluate. `is_goal` says that a module has marked it.
@@ -142,20 +152,6 @@ pub enum Stepped<S> {
     /// The node is evaluated, and the model ends the job. The word becomes the summary's `stopped_by`.
     Halt(String),
 }
-
-/// What the step into a node did, in the terms that modules work with.
-#[derive(Clone, Debug, Default)]
-pub struct Facts {
-    /// The transitions that it fired, in order.
-    pub fired: SmallVec<[TransitionId; 4]>,
-    /// The innermost active state of each machine after it.
-    pub active: SmallVec<[StateId; 4]>,
-    /// The goals that it met, in the order in which it met them.
-    pub goals: SmallVec<[GoalId; 4]>,
-}
-
-/// Stands for a goal that a model watches for.
-pub type GoalId = u32;
 
 /// Something for a path to meet: one line of a Hit-or-Jump `trace`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -1,9 +1,6 @@
 //! The control structure of a model, as the serializer draws it and the coverage module counts it.
 
-/// An index into [`Statemachine::states`].
-pub type StateId = u32;
-/// An index into [`Statemachine::transitions`].
-pub type TransitionId = u32;
+use crate::graph::{StateId, TransitionId};
 
 /// The machines, states and transitions of a model, with one entry for each instance.
 #[derive(Clone, Debug, Default)]

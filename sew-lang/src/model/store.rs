@@ -4,14 +4,7 @@ use std::path::Path;
 
 use super::{Description, Goal, GoalId, Model, Next, Report, Setup, StateId, Statemachine, Stepped, Successor};
 use crate::error::Error;
-use crate::graph::{Graph, KeptFacts, NodeId, Status, put};
-
-/// A new node. They get the next ids, in order, unless some were [forgotten](Space::forget).
-pub(crate) struct Born {
-    pub id: NodeId,
-    pub status: Status,
-    pub facts: KeptFacts,
-}
+use crate::graph::{Born, Graph, NodeId, Status, put};
 
 /// A [`Model`] together with its states and records.
 pub(crate) trait Space {
@@ -26,6 +19,8 @@ pub(crate) trait Space {
     fn same(&self, node: NodeId, ancestor: NodeId) -> bool;
     fn describe(&self, node: NodeId) -> Description;
     fn is_promising(&self, node: NodeId) -> bool;
+    fn site(&self, node: NodeId) -> u64;
+    fn work(&self) -> u64;
     /// Whether the node can still be evaluated.
     fn is_open(&self, node: NodeId) -> bool;
     /// Gives up the node's state, if it still has one.
@@ -117,6 +112,14 @@ impl<M: Model> Space for Store<M> {
 
     fn is_promising(&self, node: NodeId) -> bool {
         self.model.is_promising(&self.records[node])
+    }
+
+    fn site(&self, node: NodeId) -> u64 {
+        self.states[node].as_ref().map_or(0, |state| self.model.site(state))
+    }
+
+    fn work(&self) -> u64 {
+        self.model.work()
     }
 
     fn is_open(&self, node: NodeId) -> bool {

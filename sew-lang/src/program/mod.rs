@@ -205,6 +205,14 @@ impl Model for ProgramModel {
         record.is_promising
     }
 
+    fn site(&self, open: &Open) -> u64 {
+        self.run.as_ref().map_or(0, |(engine, _)| engine.site(&open.state))
+    }
+
+    fn work(&self) -> u64 {
+        self.run.as_ref().map_or(0, |(engine, _)| engine.work())
+    }
+
     fn leave(&mut self, open: Open, record: &mut Record, is_goal: bool) -> Result<(), Error> {
         if !is_goal {
             self.run().0.leave_unexplored();

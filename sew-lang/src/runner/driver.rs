@@ -6,8 +6,8 @@ use super::loops::Loops;
 use super::stages::Modules;
 use crate::config::{DebugLevel, Main, Order, Stage};
 use crate::error::Error;
-use crate::graph::{NodeId, Status};
-use crate::model::{Born, Stepped};
+use crate::graph::{Born, NodeId, Status};
+use crate::model::Stepped;
 use crate::modules::{Exploration, Verdict};
 
 pub(super) struct Driver<'a> {
@@ -38,6 +38,14 @@ type Children = Vec<Child<NodeId, ()>>;
 impl System for Driver<'_> {
     type State = NodeId;
     type Leaf = ();
+
+    fn site(&self, &id: &NodeId) -> u64 {
+        self.job.space.site(id)
+    }
+
+    fn work(&self) -> u64 {
+        self.job.space.work()
+    }
 
     fn step(&mut self, id: NodeId, children: &mut Children) {
         if let Err(error) = self.advance(id, children) {
