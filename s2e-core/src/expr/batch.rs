@@ -59,6 +59,39 @@ impl Drop for Rows {
 
 /// Fills the row of one step from the rows before it. No step may be wide. Constants and bytes are left as they are.
 pub(crate) fn evaluate_step(flat: &Flat, at: usize, rows: &mut [Lanes]) {
+    with_wide_vectors(
+        #[inline(always)]
+        || evaluate_lanes(flat, at, rows),
+    );
+}
+
+/// Runs `work` as compiled for the host's widest vectors. It and all that it calls must be inlined.
+#[inline(always)]
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "only it can call code for a later CPU"))]
+pub(crate) fn with_wide_vectors<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx512dq")]
+        fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        if is_x86_feature_detected!("avx512dq") {
+            // SAFETY: the host has the feature.
+            return unsafe { with_avx512(work) };
+        } else if is_x86_feature_detected!("avx2") {
+            // SAFETY: the host has the feature.
+            return unsafe { with_avx2(work) };
+        }
+    }
+    work()
+}
+
+#[inline(always)]
+fn evaluate_lanes(flat: &Flat, at: usize, rows: &mut [Lanes]) {
     let step = &flat.steps[at];
     let (earlier, rest) = rows.split_at_mut(at);
     let out = &mut rest[0];
@@ -70,7 +103,9 @@ pub(crate) fn evaluate_step(flat: &Flat, at: usize, rows: &mut [Lanes]) {
         Op::Binary(op) => binary(op, first_width, out, arg(0), arg(1)),
         Op::Ite => {
             let (condition, a, b) = (arg(0), arg(1), arg(2));
-            *out = std::array::from_fn(|lane| b[lane] ^ (a[lane] ^ b[lane]) & condition[lane].wrapping_neg());
+            for lane in 0..LANES {
+                out[lane] = b[lane] ^ (a[lane] ^ b[lane]) & condition[lane].wrapping_neg();
+            }
         }
         Op::Extract(low) => map(out, arg(0), arg(0), |a, _| a >> low & mask(width)),
         Op::Concat => map(out, arg(0), arg(1), |high, low| high << (width - first_width) | low),
@@ -87,6 +122,7 @@ fn map(out: &mut Lanes, a: &Lanes, b: &Lanes, operation: impl Fn(u64, u64) -> u6
     }
 }
 
+#[inline(always)]
 fn binary(op: BinaryOp, width: u32, out: &mut Lanes, a: &Lanes, b: &Lanes) {
     macro_rules! loop_for_each {
         ($($name:ident)*) => {

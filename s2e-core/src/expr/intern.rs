@@ -25,6 +25,7 @@ const NURSERY: usize = 1 << 13;
 const FIRST_FULL_SWEEP: usize = 1 << 18;
 /// Lookup tables count as a node for this many values.
 const VALUES_PER_NODE: usize = 8;
+const MOST_SPARE_ENTRIES: usize = 1 << 22;
 const RECENT_CONSTANTS: usize = 512;
 /// A place for a user that was never taken. Nothing has then gone on to the later places or the hash table.
 const VACANT: u32 = u32::MAX;
@@ -187,11 +188,20 @@ impl Store {
         assert!(self.entries.len() < FREED as usize, "too many terms for one thread");
         let (index, hash) = (self.entries.len() as u32, term.0.hash);
         term.0.index.set(index);
+        if self.entries.len() == self.entries.capacity() {
+            self.grow();
+        }
         self.entries.push(Entry { term: Some(term), users: [VACANT; 2] });
         match youngest.and_then(|operand| self.entries[operand].users.iter_mut().find(|user| **user >= FREED)) {
             Some(user) => *user = index,
             None => _ = self.overflow.insert_unique(spread(hash), (index, hash), |&(_, hash)| spread(hash)),
         }
+    }
+
+    /// Room that is not used costs nothing, and each copy of a long table costs fresh pages.
+    #[cold]
+    fn grow(&mut self) {
+        self.entries.reserve((7 * self.entries.len()).min(MOST_SPARE_ENTRIES));
     }
 
     fn unfile(&mut self, term: &Term) {

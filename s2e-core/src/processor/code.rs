@@ -44,7 +44,7 @@ pub(super) struct Code {
     pub note: Option<Rc<dyn Any>>,
     /// How many of its instructions some path has begun, or `usize::MAX` for all.
     begun: usize,
-    /// How often it was interpreted amid concrete code.
+    /// How often it was interpreted without touching a term.
     pub runs: u32,
     pub compiled: Option<Compiled>,
     /// The later blocks that must be in memory too, for the compiled code to be right.
@@ -107,7 +107,8 @@ fn fetch(memory: &Memory, address: u64, most: usize) -> (Vec<u8>, bool) {
 
 #[derive(Default)]
 pub(super) struct CodeCache {
-    pub blocks: Vec<Code>,
+    #[expect(clippy::vec_box, reason = "a large program would pay more for moving them as the list grows")]
+    pub blocks: Vec<Box<Code>>,
     latest_at: FxHashMap<u64, BlockId>,
     watched: FxHashMap<u64, Option<Rc<Bypass>>>,
     /// The address of each instruction that was ever lifted, which happens when a path gets to its block.
@@ -152,13 +153,15 @@ impl CodeCache {
                 && code.bitness == registers.bitness
                 && code.block.accepts_flags(registers.word(Slot::FLAGS_KIND))
         };
-        followers.into_iter().map(|id| id as BlockId).find(|&id| self.blocks.get(id).is_some_and(fits)).unwrap_or_else(
-            || {
+        followers
+            .into_iter()
+            .map(|id| id as BlockId)
+            .find(|&id| self.blocks.get(id).is_some_and(|it| fits(it)))
+            .unwrap_or_else(|| {
                 let id = self.find(registers, memory);
                 self.blocks[previous].followers = [id as u32, followers[0]];
                 id
-            },
-        )
+            })
     }
 
     /// All the blocks that were lifted at `address`.
@@ -220,7 +223,7 @@ impl CodeCache {
             code.writable = may_change;
         }
         code.checked_for = (!code.writable).then_some(memory.code_version());
-        self.blocks.push(code);
+        self.blocks.push(Box::new(code));
         id
     }
 

@@ -10,7 +10,7 @@ use crate::jit::{Compiled, Jit, Left, Request};
 use crate::memory::Memory;
 
 /// Compiling a block takes about as long as interpreting it this often.
-const HOT_RUNS: u32 = 24;
+const HOT_RUNS: u32 = 16;
 /// Setting up the compiler takes about as long as interpreting this many instructions.
 const FIRST_COST: u64 = 20_000;
 /// How many blocks ahead an instruction is sought that overwrites the flags.
@@ -22,13 +22,11 @@ pub(super) struct HotCode {
     /// How many more concrete instructions are interpreted before that.
     patience: u64,
     hot_runs: u32,
-    /// How many concrete instructions in a row must have run before compiled code is tried.
-    pub least_streak: u64,
 }
 
 impl Default for HotCode {
     fn default() -> Self {
-        Self { jit: None, patience: FIRST_COST, hot_runs: HOT_RUNS, least_streak: 24 }
+        Self { jit: None, patience: FIRST_COST, hot_runs: HOT_RUNS }
     }
 }
 
@@ -36,7 +34,11 @@ impl HotCode {
     /// One that compiles a block once it has run `hot_runs` times.
     #[cfg(test)]
     pub fn eager(hot_runs: u32) -> Self {
-        Self { jit: None, patience: 0, hot_runs, least_streak: 0 }
+        Self { jit: None, patience: 0, hot_runs }
+    }
+
+    pub fn never() -> Self {
+        Self { patience: u64::MAX, ..Self::default() }
     }
 
     /// Drops all compiled code, because the blocks that it came from are gone.

@@ -62,7 +62,7 @@ pub(crate) struct Processor {
     code: CodeCache,
     interpreter: Interpreter,
     hot: HotCode,
-    /// Instructions since the last that touched a term. Between terms, compiled code does not pay for its entry.
+    /// Instructions since the last that touched a term.
     concrete_streak: u64,
     /// Of all the instructions that it has run, those that ran compiled.
     pub compiled_instructions: u64,
@@ -79,9 +79,7 @@ impl Processor {
 
     #[cfg(test)]
     pub fn never_compiling() -> Self {
-        let mut processor = Self::default();
-        processor.hot.least_streak = u64::MAX;
-        processor
+        Self { hot: HotCode::never(), ..Self::default() }
     }
 
     pub fn run(&mut self, cpu: &mut Cpu, budget: &mut Budget, cancel: &AtomicBool) -> Halt {
@@ -102,11 +100,7 @@ impl Processor {
                 return Halt::Watched;
             }
 
-            let is_concrete = self.concrete_streak >= self.hot.least_streak;
-            if is_concrete
-                && may_compile
-                && let Some(left) = self.hot.run(&mut self.code, id, cpu, budget)
-            {
+            if may_compile && let Some(left) = self.hot.run(&mut self.code, id, cpu, budget) {
                 self.compiled_instructions += left.retired;
                 self.concrete_streak += left.retired;
                 budget.retired += left.retired;
@@ -137,7 +131,7 @@ impl Processor {
             } else {
                 self.concrete_streak += retired;
                 budget.slice -= (retired * INTERPRETED_COST) as i64;
-                if is_concrete && ran.event.is_none() {
+                if ran.event.is_none() {
                     self.hot.note_run(code);
                 }
             }
@@ -185,7 +179,7 @@ impl Processor {
     /// One whose blocks are single instructions.
     pub fn stepping() -> Box<Self> {
         let mut processor = Box::<Self>::default();
-        (processor.code.steps, processor.hot.least_streak) = (true, u64::MAX);
+        (processor.code.steps, processor.hot) = (true, HotCode::never());
         processor
     }
 

@@ -156,6 +156,18 @@ impl Solver {
     }
 
     fn solve_with_effort(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
+        // A program's queries resemble each other, and a search is of no use for one that has no solution.
+        let stages = match self.expects_solution {
+            true => [Self::search_far, Self::split_cases],
+            false => [Self::split_cases, Self::search_far],
+        };
+        let found = stages.into_iter().find_map(|stage| stage(self, problem, give_up));
+        let found = found.or_else(|| (!give_up()).then(|| self.ask_boolector(problem, give_up))?);
+        self.expects_solution = matches!(found, Some((_, Verdict::Sat(_))));
+        found
+    }
+
+    fn split_cases(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
         let go_on = || (!give_up()).then_some(());
         go_on()?;
         // The stages do not say what they have used of their allowance, and are taken to use half.
@@ -170,10 +182,11 @@ impl Solver {
             return Some((|count| &mut count.cases, verdict));
         }
         go_on()?;
-        if let Some(verdict) = enumerate::solve(problem, 2 * Effort::up_to(0).work(problem)) {
-            return Some((|count| &mut count.enumeration, verdict));
-        }
-        go_on()?;
+        Some((|count| &mut count.enumeration, enumerate::solve(problem, 2 * Effort::up_to(0).work(problem))?))
+    }
+
+    fn search_far(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {
+        (!give_up()).then_some(())?;
         // Only a solution that half the work would have missed speaks for more work.
         let half = self.search_effort.work(problem) / 2;
         let by_search = search::solve(problem, half).or_else(|| {
@@ -182,10 +195,7 @@ impl Solver {
             late
         });
         self.work += if by_search.is_some() { half / 4 } else { 2 * half };
-        match by_search {
-            Some(verdict) => Some((|count| &mut count.search, verdict)),
-            None => self.ask_boolector(problem, give_up),
-        }
+        Some((|count| &mut count.search, by_search?))
     }
 
     fn ask_boolector(&mut self, problem: &Problem, give_up: &dyn Fn() -> bool) -> Option<(Stage, Verdict)> {

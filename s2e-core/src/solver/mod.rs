@@ -105,6 +105,8 @@ pub struct Solver {
     cache: stages::cache::Cache,
     choices: stages::choices::Choices,
     search_effort: Effort,
+    /// Whether the last hard query had a solution.
+    expects_solution: bool,
     cases_effort: Effort,
     backend: sat::Backend,
 }
@@ -128,6 +130,7 @@ impl Solver {
             choices: Default::default(),
             // Where a search has to be long, Boolector takes far more than its gates suggest.
             search_effort: Effort::up_to(4),
+            expects_solution: false,
             cases_effort: Effort::up_to(1),
             backend: Default::default(),
         }

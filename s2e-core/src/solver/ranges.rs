@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::expr::batch::Lanes;
+use crate::expr::batch::{LANES, Lanes, with_wide_vectors};
 use crate::expr::facts::Facts;
 use crate::expr::{Term, mask};
 
@@ -63,10 +63,16 @@ impl Ranges {
         if self.pieces().len() > 4 {
             return counts.iter_mut().zip(values).for_each(|(count, &value)| *count += u64::from(self.contains(value)));
         }
-        for &(first, last) in self.pieces() {
-            let is_member = |value: u64| value.wrapping_sub(first) <= last - first;
-            counts.iter_mut().zip(values).for_each(|(count, &value)| *count += u64::from(is_member(value)));
-        }
+        with_wide_vectors(
+            #[inline(always)]
+            || {
+                for &(first, last) in self.pieces() {
+                    for lane in 0..LANES {
+                        counts[lane] += u64::from(values[lane].wrapping_sub(first) <= last - first);
+                    }
+                }
+            },
+        );
     }
 
     pub fn intersection(&self, other: &Self) -> Self {

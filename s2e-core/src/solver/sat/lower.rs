@@ -3,12 +3,16 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use boolector::{BV, Btor, SolverResult};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::expr::flat::{Flat, Op, Step};
 use crate::expr::node::look_up;
 use crate::expr::{BinaryOp, UnaryOp};
 use crate::solver::problem::{Problem, Verdict};
 use crate::solver::ranges::Ranges;
+
+/// The pairs among alike products grow with the square of their number.
+const LARGEST_FAMILY: usize = 16;
 
 type Bits<'a> = BV<&'a Btor>;
 
@@ -34,8 +38,16 @@ pub(in crate::solver) fn gates(flat: &Flat) -> u64 {
     flat.steps.iter().map(gates).fold(0, u64::saturating_add)
 }
 
-pub(super) fn solve(btor: &Btor, problem: &Problem, abandoned: &AtomicBool) -> Option<Verdict> {
+/// With `is_loose`, nothing is known of the `twins` but that they are twins. A solution then means nothing.
+pub(super) fn solve(
+    btor: &Btor,
+    problem: &Problem,
+    twins: &[[usize; 2]],
+    is_loose: bool,
+    abandoned: &AtomicBool,
+) -> Option<Verdict> {
     let flat = &problem.flat;
+    let unknown = FxHashSet::from_iter(twins.as_flattened().iter().filter(|_| is_loose));
     let go_on = || (!abandoned.load(Ordering::Relaxed)).then_some(());
     let mut bytes = Vec::new();
     for domain in &problem.domains {
@@ -44,11 +56,17 @@ pub(super) fn solve(btor: &Btor, problem: &Problem, abandoned: &AtomicBool) -> O
         bytes.push(byte);
     }
     let mut nodes = Vec::with_capacity(flat.steps.len());
-    for step in &flat.steps {
+    for (at, step) in flat.steps.iter().enumerate() {
         go_on()?;
-        nodes.push(lower(btor, flat, step, &bytes, &nodes));
+        let is_unknown = unknown.contains(&at);
+        nodes.push(if is_unknown { BV::new(btor, step.width, None) } else { lower(btor, flat, step, &bytes, &nodes) });
     }
     problem.goals().for_each(|(root, goal)| is_member(&nodes[root], goal).assert());
+    for &[first, second] in twins {
+        let same =
+            |at: usize| nodes[flat.steps[first].args[at] as usize]._eq(&nodes[flat.steps[second].args[at] as usize]);
+        same(0).and(&same(1)).implies(&nodes[first]._eq(&nodes[second])).assert();
+    }
     go_on()?;
     match btor.sat() {
         SolverResult::Sat => {
@@ -58,6 +76,28 @@ pub(super) fn solve(btor: &Btor, problem: &Problem, abandoned: &AtomicBool) -> O
         SolverResult::Unsat => Some(Verdict::Unsat),
         SolverResult::Unknown => None,
     }
+}
+
+/// Pairs of steps that look like one product or quotient of two inputs, such as the hashes of two keys. Equal operands
+/// give equal results, which a SAT solver that is not told so can only learn by trying them all.
+pub(super) fn twin_products(flat: &Flat) -> Vec<[usize; 2]> {
+    use BinaryOp::*;
+    let (mut depths, mut pairs) = (Vec::<u32>::with_capacity(flat.steps.len()), Vec::new());
+    let mut families = FxHashMap::<_, Vec<usize>>::default();
+    for (at, step) in flat.steps.iter().enumerate() {
+        let is_product = matches!(step.op, Op::Binary(Mul | UMulHigh | SMulHigh | UDiv | URem | SDiv | SRem));
+        let depth = step.operands().iter().map(|&operand| depths[operand as usize]).max().unwrap_or(0);
+        depths.push(depth + u32::from(is_product));
+        if is_product {
+            let constant = Some(flat.steps[step.args[1] as usize].op).filter(|op| matches!(op, Op::Constant(_)));
+            let family = families.entry((step.op, step.width, constant, depth)).or_default();
+            if family.len() < LARGEST_FAMILY {
+                pairs.extend(family.iter().map(|&earlier| [earlier, at]));
+                family.push(at);
+            }
+        }
+    }
+    pairs
 }
 
 /// The binding's own conversion extends the sign of a wide constant.

@@ -83,11 +83,20 @@ impl Drop for Worker {
 }
 
 fn serve(problem: &Problem, leash: &Leash, outbox: &Sender<Option<Verdict>>) {
-    // Instances are not reused: one that has seen unrelated queries gets many times slower.
-    with_stoppable(leash, |btor| {
-        btor.set_opt(BtorOption::ModelGen(ModelGen::Asserted));
-        _ = outbox.send(lower::solve(btor, problem, &leash.is_stopped));
-    });
+    let twins = lower::twin_products(&problem.flat);
+    let ask = |is_loose: bool, reply: &mut dyn FnMut(Option<Verdict>)| {
+        // Instances are not reused: one that has seen unrelated queries gets many times slower.
+        with_stoppable(leash, |btor| {
+            btor.set_opt(BtorOption::ModelGen(ModelGen::Asserted));
+            reply(lower::solve(btor, problem, &twins, is_loose, &leash.is_stopped));
+        });
+    };
+    let mut is_refuted = false;
+    if !twins.is_empty() {
+        ask(true, &mut |verdict| is_refuted = verdict == Some(Verdict::Unsat));
+    }
+    let mut reply = |verdict| _ = outbox.send(verdict);
+    if is_refuted { reply(Some(Verdict::Unsat)) } else { ask(false, &mut reply) }
 }
 
 #[cfg(test)]

@@ -161,3 +161,16 @@ fn a_value_far_from_its_bounds_takes_few_queries() {
     assert_eq!(solver.max(&constraints, &x), Ok(3));
     assert!(solver.statistics().queries() - before <= 2);
 }
+
+#[test]
+fn equal_keys_have_equal_hashes() {
+    let (keys, which) = ([word(0), word(4), word(8)], byte(12).equals(0));
+    let hashes = keys.each_ref().map(|key| (key * 2_654_435_761) >> 28);
+    let chosen = |[first, second, _]: &[Term; 3]| Term::ite(&which, first, second);
+    let (mut solver, mut constraints) = (Solver::new(), Constraints::new());
+    assert_eq!(solver.assume(&mut constraints, &chosen(&hashes).not_equals(&hashes[2])), Ok(true));
+    assert_eq!(solver.check(&constraints, &chosen(&keys).equals(&keys[2])), Answer::Unsat);
+    let is_near = (chosen(&keys) - &keys[2]).equals(12_345);
+    let Answer::Sat(model) = solver.check(&constraints, &is_near) else { panic!("other keys have other hashes") };
+    assert_eq!(model.eval(&is_near), 1);
+}
