@@ -10,10 +10,21 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SHELL(type, name)                       \
-    __attribute__((noipa)) type model_##name() { \
-        puts("The model did not run");          \
-        exit(2);                                \
+static char a[5], b[5], real[16] = "AAAAAAAAAAAAAAAA", modelled[16] = "AAAAAAAAAAAAAAAA";
+
+static _Noreturn void complain(void) {
+    puts("The model did not run");
+    exit(2);
+}
+
+#define SHELL(type, name) \
+    __attribute__((noipa)) type model_##name() { complain(); }
+
+/* The model of a comparison first tries its function on samples, to learn which numbers that gives. */
+#define COMPARISON(name, ...)                                                           \
+    __attribute__((noipa)) int model_##name(const char *x, const char *y, size_t n) { \
+        if (x == a) complain();                                                         \
+        return name(__VA_ARGS__);                                                       \
     }
 
 SHELL(size_t, strlen)
@@ -22,9 +33,9 @@ SHELL(char *, strncpy)
 SHELL(char *, strcat)
 SHELL(char *, strncat)
 SHELL(void *, memcpy)
-SHELL(int, strcmp)
-SHELL(int, strncmp)
-SHELL(int, memcmp)
+COMPARISON(strcmp, x, y)
+COMPARISON(strncmp, x, y, n)
+COMPARISON(memcmp, x, y, n)
 SHELL(int, printf)
 SHELL(int, fprintf)
 SHELL(uint16_t, crc16)
@@ -39,8 +50,6 @@ static uint32_t reflected_crc(uint32_t crc, uint32_t polynomial, const char *byt
 }
 
 static int sign(int order) { return (order > 0) - (order < 0); }
-
-static char a[5], b[5], real[16] = "AAAAAAAAAAAAAAAA", modelled[16] = "AAAAAAAAAAAAAAAA";
 
 static int same_targets(void) {
     char differences = 0;
@@ -63,7 +72,7 @@ static int agrees(const char *name, size_t n, uint8_t number) {
     TEST(strcat, WRITES(strcat, a))
     TEST(strncat, WRITES(strncat, a, n))
     TEST(memcpy, WRITES(memcpy, a, n))
-    TEST(strcmp, model_strcmp(a, b) == strcmp(a, b))
+    TEST(strcmp, model_strcmp(a, b, 0) == strcmp(a, b))
     TEST(strncmp, model_strncmp(a, b, n) == strncmp(a, b, n))
     TEST(memcmp, sign(model_memcmp(a, b, n)) == sign(memcmp(a, b, n)))
     TEST(printf, model_printf("%s %d\n", a, number) == printf("%s %d\n", a, number))

@@ -22,5 +22,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         }
     }
     assert!(offsets.is_sorted() && offsets.iter().all(|&offset| offset < bytes.len() as u64));
-    profile.write_files(&scratch(""), &[]).unwrap().iter().for_each(|warning| assert_is_inert(warning));
+    profile.write_files(&scratch(""), &[]).unwrap();
+    for name in ["forkprofile.txt", "statetree.dot"] {
+        assert_is_inert(&std::fs::read_to_string(scratch(name)).unwrap().replace('\t', " "));
+    }
 });

@@ -64,7 +64,11 @@ impl Pool {
         let mut sink = sink.lock().unwrap_or_else(PoisonError::into_inner);
         match write(&mut *sink).and_then(|()| if flush { sink.flush() } else { Ok(()) }) {
             // A reader that has seen enough, such as `head`, is no failure.
-            Err(error) if error.kind() == ErrorKind::BrokenPipe && matches!(uri, Uri::Stdout | Uri::Stderr) => Ok(()),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe && matches!(uri, Uri::Stdout | Uri::Stderr) => {
+                *sink = BufWriter::new(Box::new(io::sink()));
+                _ = writeln!(io::stderr(), "{uri} was closed, so the rest is not shown");
+                Ok(())
+            }
             result => result.map_err(|error| Error::Io { action: format!("write to {uri}"), error }),
         }
     }

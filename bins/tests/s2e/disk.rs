@@ -30,6 +30,16 @@ fn a_full_disk_keeps_whole_tests_and_the_run_goes_on_elsewhere() {
 }
 
 #[test]
+fn a_report_that_finds_no_room_leaves_the_earlier_one() {
+    let shell = Shell::new();
+    shell.run("", &reading("if (in[0]) return 1;")).exits(0);
+    let script = r#"mkdir small; mount -t tmpfs -o size=8k none small; echo earlier > small/page
+        "$S2E" report s2e-last -o small/page || echo "status $?"; cp small/page page; ls -A small > names"#;
+    Ran::of(&mut shell.with_mounts(script)).says("status 2").says("No space left on device");
+    assert_eq!([shell.read("page"), shell.read("names")], ["earlier\n", "page\n"]);
+}
+
+#[test]
 fn a_read_only_folder_is_named_and_can_still_be_read() {
     let (shell, program) = (Shell::new(), reading("if (in[0]) return 1;"));
     shell.run("--max-paths 1 --output-dir locked/out", &program).exits(0);

@@ -49,7 +49,7 @@ fn a_closed_standard_output_is_no_failure() {
     let shell = Shell::new();
     for arguments in ["run -- true", "show s2e-last", "replay s2e-last"] {
         let (_, writer) = std::io::pipe().unwrap();
-        Ran::of(shell.command(arguments).stdout(writer)).exits(0);
+        Ran::of(shell.command(arguments).stdout(writer)).exits(0).says("standard output was closed");
     }
 }
 

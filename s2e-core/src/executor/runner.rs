@@ -111,6 +111,9 @@ impl Runner {
         cancel: &AtomicBool,
     ) -> Stop {
         self.note_solving(state, state.pc());
+        if state.machine.catches_faults() {
+            self.processor.keep_flags_for_faults();
+        }
         let progress = &mut state.progress;
         let mut budget = Budget {
             retired: progress.instructions,

@@ -103,18 +103,16 @@ impl Op {
     /// Whether the block can stop here, at a fault or a fork.
     fn can_leave(&self) -> bool {
         use UnaryOp::{LeadingZeros, TrailingZeros};
-        matches!(
-            self,
-            Self::Load(_)
-                | Self::Store(..)
-                | Self::Call(..)
-                | Self::Ite(..)
-                | Self::Pin(_)
-                | Self::Target(_)
-                | Self::TrapIf(..)
-                | Self::SkipIf(_)
-                | Self::Unary(LeadingZeros | TrailingZeros, _)
-        )
+        self.can_stop_on_words()
+            || matches!(
+                self,
+                Self::Call(..) | Self::Ite(..) | Self::Pin(_) | Self::Unary(LeadingZeros | TrailingZeros, _)
+            )
+    }
+
+    /// Whether the block can stop here even though nothing is symbolic.
+    pub fn can_stop_on_words(&self) -> bool {
+        matches!(self, Self::Load(_) | Self::Store(..) | Self::TrapIf(..) | Self::Target(_) | Self::SkipIf(_))
     }
 
     /// Whether it matters even if nothing uses its result.
@@ -248,6 +246,12 @@ impl Block {
     /// Whether its last instruction can be skipped.
     pub fn can_skip(&self) -> bool {
         self.statements.iter().any(|statement| matches!(statement.op, Op::SkipIf(_)))
+    }
+
+    /// Whether it can fault while the flags are those that it was entered with.
+    pub fn faults_early(&self) -> bool {
+        let mut before = self.statements.iter().take_while(|statement| !matches!(statement.op, Op::SetFlags(..)));
+        before.any(|statement| statement.op.can_stop_on_words())
     }
 
     /// Whether the block is right when entered with this kind of lazy flags.

@@ -58,14 +58,9 @@ pub(super) struct Needs {
     pub home: Option<Reg>,
 }
 
-/// Whether compiled code may leave the instruction to the interpreter here.
-fn can_leave(op: Op) -> bool {
-    matches!(op, Op::Load(_) | Op::Store(..) | Op::TrapIf(..) | Op::Target(_) | Op::SkipIf(_))
-}
-
 /// Whether a statement has to be compiled.
 pub(super) fn is_needed(op: Op, result: Needs) -> bool {
-    result.uses > 0 || can_leave(op) || matches!(op, Op::Put(..) | Op::SetFlags(..))
+    result.uses > 0 || op.can_stop_on_words() || matches!(op, Op::Put(..) | Op::SetFlags(..))
 }
 
 /// Fills `needs` for each temp. Flags are written only on the way out, so their operands live until the last such way.
@@ -90,7 +85,9 @@ pub(super) fn plan(block: &Block, exit_needs_flags: bool, needs: &mut Vec<Needs>
         match op {
             Op::Get(slot) if let Some(pin) = pin_of(slot) => awaited[pin] = None,
             Op::Put(slot, value) if let Some(pin) = pin_of(slot) => awaited[pin] = Some(value),
-            _ if can_leave(op) => (flags_until, awaited) = (flags_until.or(Some(position)), Default::default()),
+            _ if op.can_stop_on_words() => {
+                (flags_until, awaited) = (flags_until.or(Some(position)), Default::default())
+            }
             _ => {}
         }
         match op {

@@ -197,14 +197,19 @@ proptest! {
     }
 }
 
-/// Runs the code in `memory` from its start to its `hlt`, and gives `eax` and the number of instructions.
+/// Runs the code in `memory` from its start to a fault, and gives `rax` and the number of instructions.
 fn run(processor: &mut Processor, memory: &mut Memory, rbx: impl Into<Value>) -> (Value, u64) {
+    let (registers, retired) = run_to_end(processor, memory, rbx);
+    (registers.get(reg::RAX), retired)
+}
+
+fn run_to_end(processor: &mut Processor, memory: &mut Memory, rbx: impl Into<Value>) -> (Registers, u64) {
     let mut registers = initial_registers(Bitness::Bits64);
     registers.pc = CODE;
     registers.set(reg::RBX, rbx);
     let mut budget = Budget { retired: 0, most_retired: 1 << 20, slice: i64::MAX, reported: None };
     with_cpu(&mut registers, memory, |cpu| processor.run(cpu, &mut budget, &AtomicBool::new(false)));
-    (registers.get(reg::RAX), budget.retired)
+    (registers, budget.retired)
 }
 
 fn memory_with(code: &[u8]) -> Memory {
@@ -251,6 +256,19 @@ fn a_block_that_reads_flags_of_two_kinds_stays_compiled() {
     let mut processor = Processor::compiling_after(3);
     assert_eq!(run(&mut processor, &mut memory, 0), (Value::Concrete(25), 801));
     assert!(processor.compiled_instructions > 700);
+}
+
+#[test]
+fn a_fault_finds_the_same_flags_on_each_tier() {
+    // mov eax, [rbx + 4 * rcx - 8], which runs off the page in the last round; jmp next; next: add edx, 1
+    let mut memory = loop_around(&[0x8b, 0x44, 0x8b, 0xf8, 0xeb, 0, 0x83, 0xc2, 1]);
+    let [compiled, interpreted] = [Processor::compiling_after(3), Processor::never_compiling()].map(|mut processor| {
+        run_to_end(&mut processor, &mut memory, CODE);
+        processor.keep_flags_for_faults();
+        let (registers, retired) = run_to_end(&mut processor, &mut memory, CODE);
+        (Vec::from_iter(Slot::all().map(|slot| registers.get(slot))), retired)
+    });
+    assert_eq!((interpreted.1, &compiled), (1 + 99 * 7 + 2, &interpreted));
 }
 
 #[test]

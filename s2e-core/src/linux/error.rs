@@ -76,7 +76,7 @@ pub enum LoadProblem {
     #[error("is not a folder, so it cannot be the sysroot")]
     BadSysroot,
     /// Linux would refuse to start it with so much.
-    #[error("its arguments or environment are too long")]
+    #[error("its arguments or environment are too long: Linux allows 128 KiB for each, and 2 MiB in all")]
     ArgumentsTooLong,
     /// A file or folder that the program is to see cannot be set up.
     #[error("cannot be shown to the program: {0}")]

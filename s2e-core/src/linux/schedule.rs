@@ -119,6 +119,12 @@ impl Machine {
         if self.turn.is_disturbed { 0 } else { self.turn.end }
     }
 
+    /// Whether the running process has a handler for a signal that an instruction can raise.
+    #[inline]
+    pub(crate) fn catches_faults(&self) -> bool {
+        self.kernel.process.signals.catches_faults()
+    }
+
     /// Keeps the running thread from being interrupted until its next system call.
     pub(crate) fn run_undisturbed(&mut self) {
         self.turn = Turn::default();

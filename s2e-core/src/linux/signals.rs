@@ -137,6 +137,14 @@ pub(super) struct Signals {
 }
 
 impl Signals {
+    #[inline]
+    pub fn catches_faults(&self) -> bool {
+        let faults = [Signal::ILL, Signal::TRAP, Signal::BUS, Signal::FPE, Signal::SEGV];
+        let mut actions = self.actions.iter().take_while(|&(&number, _)| number <= Signal::SEGV.0);
+        actions
+            .any(|(&number, action)| faults.contains(&Signal(number)) && ![DEFAULT, IGNORE].contains(&action.handler))
+    }
+
     pub fn action(&self, signal: Signal) -> Action {
         self.actions.get(&signal.0).copied().unwrap_or_default()
     }

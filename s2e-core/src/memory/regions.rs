@@ -126,17 +126,19 @@ impl Regions {
     /// Lets `change` rewrite the regions inside `range`.
     pub fn edit(&mut self, range: &Range<u64>, change: impl FnOnce(&mut Vec<Region>)) {
         let (first, last) = (self.split_at(range.start), self.split_at(range.end));
-        let mut inside = self.0.drain(first..last).collect();
+        let mut inside = self.0[first..last].to_vec();
         change(&mut inside);
-        self.0.splice(first..first, inside);
         // A heap that grows in steps stays one region.
-        self.0.dedup_by(|next, region| {
+        let around = first.saturating_sub(1)..self.0.len().min(last + 1);
+        let mut edited = [&self.0[around.start..first], &inside, &self.0[last..around.end]].concat();
+        edited.dedup_by(|next, region| {
             let joins = region.continues_into(next);
             if joins {
                 region.range.end = next.range.end;
             }
             joins
         });
+        self.0.splice(around, edited);
     }
 
     /// Makes `address` a boundary, and returns the position of the first region after it.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Budget;
 use super::code::{BlockId, Code, CodeCache};
 use crate::interpret::Cpu;
-use crate::ir::{Destination, Exit};
+use crate::ir::{Block, Destination, Exit};
 use crate::jit::{Compiled, Jit, Left, Request};
 use crate::memory::Memory;
 
@@ -22,11 +22,12 @@ pub(super) struct HotCode {
     /// How many more concrete instructions are interpreted before that.
     patience: u64,
     hot_runs: u32,
+    pub faults_see_flags: bool,
 }
 
 impl Default for HotCode {
     fn default() -> Self {
-        Self { jit: None, patience: FIRST_COST, hot_runs: HOT_RUNS }
+        Self { jit: None, patience: FIRST_COST, hot_runs: HOT_RUNS, faults_see_flags: false }
     }
 }
 
@@ -34,7 +35,7 @@ impl HotCode {
     /// One that compiles a block once it has run `hot_runs` times.
     #[cfg(test)]
     pub fn eager(hot_runs: u32) -> Self {
-        Self { jit: None, patience: 0, hot_runs }
+        Self { patience: 0, hot_runs, ..Self::default() }
     }
 
     pub fn never() -> Self {
@@ -84,13 +85,14 @@ impl HotCode {
         if !matches!(this.block.exit, Exit::Jump(..) | Exit::Branch(..)) || !this.is_fixed_in(cpu.memory) {
             return None;
         }
-        let (mut without_flags, mut premises) = (successors(this), SmallVec::new());
-        without_flags.retain(|&mut next| overwrites_flags(code, next, cpu, FLAGS_HORIZON, &mut premises));
-        let this = &code.blocks[id];
+        let mut without_flags = successors(&this.block);
+        let mut outlook = Outlook { code, cpu, faults_see_flags: self.faults_see_flags, premises: SmallVec::new() };
+        without_flags.retain(|&mut next| outlook.overwrites_flags(next, FLAGS_HORIZON));
+        let (premises, this) = (outlook.premises, &code.blocks[id]);
         let runs_at = |address| code.at(address).map(|id| u64::from(code.blocks[id].runs)).sum::<u64>();
         let request = Request {
             block: &this.block,
-            bypass: this.bypass.as_ref().filter(|bypass| !this.watched && bypass.registers(this.bitness).is_none()),
+            bypass: this.bypass.as_ref().filter(|bypass| bypass.registers(this.bitness).is_none()),
             without_flags: &without_flags,
             is_mostly_taken: matches!(this.block.exit, Exit::Branch(_, to) if runs_at(to) > runs_at(this.block.end)),
         };
@@ -105,31 +107,37 @@ impl HotCode {
 }
 
 /// The addresses where a block goes on, unless it computes them.
-fn successors(code: &Code) -> SmallVec<[u64; 2]> {
-    match code.block.exit {
+fn successors(block: &Block) -> SmallVec<[u64; 2]> {
+    match block.exit {
         Exit::Jump(Destination::Direct(target), _) => [target][..].into(),
-        Exit::Branch(_, taken) => [taken, code.block.end].into(),
+        Exit::Branch(_, taken) => [taken, block.end].into(),
         _ => SmallVec::new(),
     }
 }
 
-/// Whether the code at `address` overwrites the flags before anything reads them. The blocks that say so are noted.
-fn overwrites_flags(
-    code: &mut CodeCache,
-    address: u64,
-    cpu: &Cpu,
-    horizon: u32,
-    noted: &mut SmallVec<[u32; 4]>,
-) -> bool {
-    let mut candidates = SmallVec::<[BlockId; 2]>::from_iter(code.at(address)).into_iter();
-    let fits = |it: &mut Code| it.bitness == cpu.registers.bitness && it.is_fixed_in(cpu.memory);
-    let Some(id) = candidates.find(|&id| fits(&mut code.blocks[id])) else { return false };
-    let this = &code.blocks[id];
-    if this.watched || this.bypass.is_some() || this.block.entry_flags.is_some() || this.block.can_skip() {
-        return false;
+/// Looks at the code after a block.
+struct Outlook<'a, 'c> {
+    code: &'a mut CodeCache,
+    cpu: &'a Cpu<'c>,
+    faults_see_flags: bool,
+    /// The blocks that the answers rest on.
+    premises: SmallVec<[u32; 4]>,
+}
+
+impl Outlook<'_, '_> {
+    /// Whether the code at `address` overwrites the flags within `horizon` blocks, before anything sees them.
+    fn overwrites_flags(&mut self, address: u64, horizon: u32) -> bool {
+        let mut candidates = SmallVec::<[BlockId; 2]>::from_iter(self.code.at(address)).into_iter();
+        let fits = |it: &mut Code| it.bitness == self.cpu.registers.bitness && it.is_fixed_in(self.cpu.memory);
+        let Some(id) = candidates.find(|&id| fits(&mut self.code.blocks[id])) else { return false };
+        let Code { block, watched, bypass, .. } = &*self.code.blocks[id];
+        let is_seen = block.entry_flags.is_some() || block.can_skip() || self.faults_see_flags && block.faults_early();
+        if is_seen || *watched || bypass.is_some() {
+            return false;
+        }
+        self.premises.push(id as u32);
+        let next = successors(block);
+        block.kills_flags
+            || horizon > 1 && !next.is_empty() && next.iter().all(|&it| self.overwrites_flags(it, horizon - 1))
     }
-    noted.push(id as u32);
-    let next = successors(this);
-    this.block.kills_flags
-        || horizon > 1 && !next.is_empty() && next.iter().all(|&it| overwrites_flags(code, it, cpu, horizon - 1, noted))
 }

@@ -141,6 +141,15 @@ impl Processor {
         }
     }
 
+    /// From now on, a fault finds the same flags on each tier. That costs time, and only a handler could tell.
+    #[inline]
+    pub fn keep_flags_for_faults(&mut self) {
+        if !std::mem::replace(&mut self.hot.faults_see_flags, true) {
+            self.code.blocks.iter_mut().for_each(|code| code.compiled = None);
+            self.hot.forget();
+        }
+    }
+
     /// Makes runs halt before the instruction at `address`.
     pub fn watch(&mut self, address: u64) {
         self.watch_unless(address, None);

@@ -78,7 +78,14 @@ impl Start {
             return Err(format!("the number of arguments can be chosen in more than {MOST_STARTS} ways"));
         }
         if symbolic.saturating_mul(starts) > MOST_SYMBOLIC_BYTES {
-            return Err(format!("the input has more than {MOST_SYMBOLIC_BYTES} symbolic bytes, which is the limit"));
+            let advice = match starts {
+                _ if !self.seeds.inputs.is_empty() => ". Keep a part of the seeds fixed, with --seed-range".into(),
+                1 => String::new(),
+                _ => format!(". Its {symbolic} count once for each of {starts} numbers of arguments"),
+            };
+            return Err(format!(
+                "the input has more than {MOST_SYMBOLIC_BYTES} symbolic bytes, which is the limit{advice}"
+            ));
         }
         Ok(())
     }

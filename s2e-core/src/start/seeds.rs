@@ -17,7 +17,7 @@ const MOST_SEEDED_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Default)]
 pub(super) struct Seeds {
-    inputs: Vec<Vec<u8>>,
+    pub inputs: Vec<Vec<u8>>,
     ranges: Vec<Range<usize>>,
 }
 

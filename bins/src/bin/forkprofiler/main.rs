@@ -1,5 +1,8 @@
 //! The `forkprofiler` command: traces in, `forkprofile.txt` and `statetree.dot` out.
 
+#[path = "../../printing.rs"]
+mod printing;
+
 use std::ffi::OsString;
 use std::fmt::Display;
 use std::fs::File;
@@ -90,6 +93,7 @@ fn profile(Options { trace: mut traces, outputdir, moddir }: Options) -> Result<
         complain(format_args!("cannot read {module}, so its forks have no lines: give its folder with -moddir"));
     }
     let (forks, sites, table) = (profile.forks(), profile.sites(), outputdir.join("forkprofile.txt"));
-    _ = writeln!(io::stdout(), "Forks: {forks}, addresses: {sites}. See {}", Inert(table.display()));
+    printing::print(|out| Ok(writeln!(out, "Forks: {forks}, addresses: {sites}. See {}", Inert(table.display()))?))
+        .map_err(|error| error.to_string())?;
     Ok(is_whole)
 }

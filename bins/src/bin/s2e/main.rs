@@ -5,6 +5,8 @@ mod cluster;
 mod limits;
 mod models;
 mod options;
+#[path = "../../printing.rs"]
+mod printing;
 mod replay;
 mod report;
 mod resume;
@@ -18,6 +20,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use printing::{Result, print};
 use s2e_core::run::Inert;
 
 #[global_allocator]
@@ -56,8 +59,6 @@ enum Status {
     CouldNotRun = 2,
     NotFound = 3,
 }
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 fn main() -> ExitCode {
     let matches = Command::command().get_matches_from(arguments());
@@ -98,17 +99,6 @@ fn arguments() -> impl Iterator<Item = OsString> {
             _ => argument,
         }
     })
-}
-
-/// Prints through `write`. A reader that has seen enough, such as `head`, is no failure.
-fn print(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let mut out = io::BufWriter::new(io::stdout().lock());
-    match write(&mut out).and_then(|()| Ok(out.flush()?)).map_err(|error| error.downcast::<io::Error>()) {
-        Ok(()) => Ok(()),
-        Err(Ok(error)) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        Err(Ok(error)) => Err(format!("cannot write to standard output: {error}").into()),
-        Err(Err(other)) => Err(other),
-    }
 }
 
 /// A number and its noun: `1 path`, `2 paths`, `2 crashes`.

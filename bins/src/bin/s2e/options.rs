@@ -23,7 +23,7 @@ Exit status: 0 the run worked, 1 it found a crash, 2 it could not run. With --fi
 
 Examples:
   s2e run --sym-arg 3 -- echo
-  s2e run --sym-stdin-pattern 'flag{????}' --find-output Correct -- ./crackme
+  s2e run --sym-stdin-pattern 'every-??????' --find-output Correct -- ./crackme
   s2e run --sym-file in.bin:64 --timeout 60 -- ./parser @@";
 
 #[derive(Args)]

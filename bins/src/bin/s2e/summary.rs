@@ -56,6 +56,9 @@ impl Closing<'_> {
             Some(option) => {
                 writeln!(out, "With {option} they need not hold for the real program, and cannot be replayed.")
             }
+            None if !self.config.sockets.is_empty() => {
+                writeln!(out, "Tests with a peer on the network are not replayed.")
+            }
             None => writeln!(out, "Check them:      s2e replay {folder}"),
         }
     }

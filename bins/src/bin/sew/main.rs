@@ -1,5 +1,8 @@
 //! The `sew` command: arguments in, library calls, printing out.
 
+#[path = "../../printing.rs"]
+mod printing;
+
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -42,10 +45,9 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run { file, output_dir } => with_runner(&file, output_dir.as_deref(), run),
-        Command::Check { file } => with_runner(&file, None, |_| {
-            _ = writeln!(io::stdout(), "{}: ok", Inert(file.display()));
-            Ok(())
-        }),
+        Command::Check { file } => {
+            with_runner(&file, None, |_| print(format!("{}: ok\n", Inert(file.display())).as_bytes()))
+        }
         Command::Completions { shell } => print_completions(shell),
     };
     match result {
@@ -60,12 +62,11 @@ fn print_completions(shell: clap_complete::Shell) -> Result<(), Error> {
     // The generator panics if a write fails, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Command::command(), "sew", &mut script);
-    match io::stdout().write_all(&script) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Error::Io { action: "write to standard output".into(), error })
-        }
-        _ => Ok(()),
-    }
+    print(&script)
+}
+
+fn print(text: &[u8]) -> Result<(), Error> {
+    printing::print(|out| Ok(out.write_all(text)?)).map_err(|error| Error::Other(error.to_string()))
 }
 
 fn with_runner(

@@ -122,9 +122,13 @@ impl Call<'_, '_> {
     /// Returns its number.
     fn new_pipe(&mut self, pipe: Pipe) -> Reply<usize> {
         let kernel = self.kernel_mut();
-        let is_unused =
-            |&it: &usize| kernel.pipes[it].openings.is_none() && kernel.open_files.ends_of(it).next().is_none();
-        let number = (0..kernel.pipes.len()).find(is_unused).unwrap_or(kernel.pipes.len());
+        let mut is_used = Vec::from_iter(kernel.pipes.iter().map(|pipe| pipe.openings.is_some()));
+        for file in kernel.open_files.iter() {
+            if let Body::Pipe(number) = file.entry.node().body {
+                is_used[number] = true;
+            }
+        }
+        let number = is_used.iter().position(|is_used| !is_used).unwrap_or(is_used.len());
         require(number < MOST_PIPES, unsupported("more than 4096 pipes"))?;
         kernel.pipes.resize(kernel.pipes.len().max(number + 1), Pipe::default());
         kernel.pipes[number] = pipe;
