@@ -7,7 +7,7 @@ use std::time::Instant;
 use s2e_core::{Executor, Program};
 
 use crate::support::{Result, Usage, measure, quickest};
-use crate::{build, explore, s2e_run};
+use crate::{FREESTANDING, build, explore, s2e_run};
 
 /// The program, its bytes of input, and its paths.
 type Job = (&'static str, usize, usize);
@@ -62,7 +62,7 @@ pub fn all() -> Result<()> {
         ("-j 2", with("-j 2")),
         ("half, then resume", repeated(resumed)),
     ];
-    let programs = [build(JOBS[0].0, "")?, build(JOBS[1].0, "")?];
+    let programs = [build(JOBS[0].0, FREESTANDING)?, build(JOBS[1].0, FREESTANDING)?];
     println!("{:<20}{:>12}{:>12}", "", JOBS[0].0, JOBS[1].0);
     for (name, way) in ways {
         let (small, large) = (way(programs[0].path(), JOBS[0])?, way(programs[1].path(), JOBS[1])?);

@@ -66,6 +66,49 @@ fn units_are_rebuilt_as_one_tree_and_keep_their_ids() {
     assert_eq!((rebuilt.instructions, rebuilt.forks, rebuilt.solver.queries()), (original.instructions, 0, 0));
 }
 
+/// Counts the bytes that are `x` among `length` symbolic ones.
+fn deep(length: u32, begins: bool) -> Worker {
+    // xor eax, eax; again: cmp byte [rdi], 'x'; jne next; inc eax; next: inc rdi; dec esi; jnz again; ret
+    let code = [0x31, 0xc0, 0x80, 0x3f, b'x', 0x75, 2, 0xff, 0xc0, 0x48, 0xff, 0xc7, 0xff, 0xce, 0x75, 0xf2, 0xc3];
+    let mut state = State::from_code(&code, 0x1000).unwrap();
+    let bytes = state.symbolic_bytes(length as usize);
+    let address = state.allocate(&bytes);
+    [address, length.into()].into_iter().enumerate().for_each(|(at, value)| state.set_argument(at, value).unwrap());
+    Worker::new(Executor::new(state), Strategy::Dfs, begins).unwrap()
+}
+
+#[test]
+fn the_states_along_a_deep_path_take_little_room_and_can_be_dealt_out() {
+    const DEPTH: u32 = 3000;
+    let mut first = deep(DEPTH, true);
+    (0..DEPTH).for_each(|_| assert!(first.step()));
+    let batch = first.frontier();
+    assert_eq!(batch.len(), DEPTH as usize + 1);
+    assert!(wire::encode(&batch).len() < 50 * batch.len());
+
+    let describe = |batches: &[Batch]| {
+        let model = &crate::Model::default();
+        let routes = batches.iter().flat_map(|batch| batch.routes(|_| Some(model)).unwrap());
+        let mut all = Vec::from_iter(routes.map(|(_, it)| (it.label.unwrap().id, it.decisions, it.model)));
+        all.sort_by_key(|&(id, ..)| id);
+        all
+    };
+    let dealt = batch.clone().deal(7);
+    assert!(dealt.len() == 7 && describe(&dealt) == describe(&[batch]));
+
+    let mut second = deep(DEPTH, false);
+    second.adopt(&dealt[6]).unwrap();
+    for _ in 0..2 * DEPTH {
+        second.step();
+    }
+    let paths = Vec::from_iter(std::iter::from_fn(|| second.next_path()));
+    assert!(paths.len() > 100 && second.account().shortfalls.is_empty());
+    for state in paths.iter().take(100).map(|path| path.state()) {
+        let count = (0..DEPTH).filter(|&id| state.model().get(id) == u64::from(b'x')).count();
+        assert_eq!(state.register(reg::RAX).as_concrete(), Some(count as u64));
+    }
+}
+
 #[test]
 fn a_step_that_the_end_of_the_run_cuts_short_keeps_its_unit() {
     let (mut first, mut second, mut results) =

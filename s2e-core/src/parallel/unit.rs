@@ -1,44 +1,64 @@
-//! One waiting state as plain data, and many of them as bytes.
+//! Waiting states as plain data, and many of them as bytes.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use super::wire;
 use crate::expr::Model;
-use crate::path::{Decisions, Label, Route};
+use crate::path::{Decisions, Label, Route, Sequel};
+
+/// After a unit with more decisions or changes than this, the next is written as it differs from that one. The states
+/// along one deep path would otherwise take the square of its depth.
+const MOST_PLAIN_DECISIONS: usize = 512;
+const MOST_PLAIN_CHANGES: usize = 64;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Unit {
+struct Unit {
+    /// Whether it is written as it differs from the unit before it, and not from its first state.
+    follows: bool,
     /// Which of the run's first states it descends from.
-    pub origin: u32,
-    pub decisions: Decisions,
+    origin: u32,
+    decisions: Sequel,
     id: u64,
     reached_new_code: bool,
     is_seeded: bool,
-    /// Where its model differs from that first state's, which is in few places even if the input is large.
+    /// Where its model differs, which is in few places even if the input is large.
     changes: Vec<(u64, u8)>,
 }
 
-impl Unit {
-    pub fn new(origin: u32, first_model: &Model, route: &Route) -> Self {
-        let Label { id, reached_new_code, is_seeded } = route.label.expect("a worker's routes have labels");
-        let (decisions, changes) = (route.decisions.clone(), route.model.changes(first_model));
-        Self { origin, decisions, id, reached_new_code, is_seeded, changes }
-    }
-
-    pub fn into_route(self, first_model: &Model) -> Route {
-        let label = Some(Label { id: self.id, reached_new_code: self.reached_new_code, is_seeded: self.is_seeded });
-        Route { decisions: self.decisions, model: first_model.changed(&self.changes), label }
-    }
-}
-
-/// Work units of one run, none of which descends from another. Batches are joined and dealt out without decoding them.
+/// Work units of one run, none of which descends from another. Batches are joined without decoding them, and so are most
+/// dealt out.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Batch {
     lengths: Vec<u32>,
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
+    /// Whether any unit follows another.
+    is_chained: bool,
+}
+
+/// Writes a batch.
+#[derive(Default)]
+pub(super) struct Packer {
+    pub batch: Batch,
+    /// The last unit, if it was large.
+    previous: Option<(u32, Route)>,
+}
+
+impl Packer {
+    pub fn push(&mut self, origin: u32, first_model: &Model, route: Route) {
+        let Label { id, reached_new_code, is_seeded } = route.label.expect("a worker's routes have labels");
+        let previous = self.previous.take().filter(|&(earlier, _)| earlier == origin).map(|(_, route)| route);
+        let decisions = route.decisions.after(previous.as_ref().map(|it| &it.decisions));
+        let changes = route.model.changes(previous.as_ref().map_or(first_model, |it| &it.model));
+        let follows = previous.is_some();
+        if follows || route.decisions.len() > MOST_PLAIN_DECISIONS || changes.len() > MOST_PLAIN_CHANGES {
+            self.previous = Some((origin, route));
+        }
+        self.batch.push(&Unit { follows, origin, decisions, id, reached_new_code, is_seeded, changes });
+    }
 }
 
 impl Batch {
@@ -53,14 +73,20 @@ impl Batch {
     pub fn append(&mut self, other: &Self) {
         self.lengths.extend(&other.lengths);
         self.bytes.extend(&other.bytes);
+        self.is_chained |= other.is_chained;
     }
 
-    /// Deals the units out in turn, into `hands` batches or as many as there are units.
+    /// Deals the units out into `hands` batches, or as many as there are units.
     pub fn deal(self, hands: usize) -> Vec<Self> {
-        let hands = hands.min(self.len());
-        if hands == 1 {
-            return vec![self];
+        match hands.min(self.len()) {
+            1 => vec![self],
+            // The worker that gets a damaged batch will say so.
+            hands if self.is_chained => self.cut(hands).unwrap_or_else(|_| vec![self]),
+            hands => self.deal_in_turn(hands),
         }
+    }
+
+    fn deal_in_turn(&self, hands: usize) -> Vec<Self> {
         let mut dealt = vec![Self::default(); hands];
         for (unit, hand) in self.encoded().zip((0..hands).cycle()) {
             dealt[hand].lengths.push(unit.len() as u32);
@@ -69,14 +95,48 @@ impl Batch {
         dealt
     }
 
-    pub(super) fn push(&mut self, unit: &Unit) {
+    /// Keeps neighbours together, and spells out the first unit of each piece.
+    fn cut(&self, pieces: usize) -> io::Result<Vec<Self>> {
+        let (mut cut, mut decisions, mut changes) =
+            (vec![Self::default(); pieces], Decisions::default(), BTreeMap::new());
+        for (position, encoded) in self.encoded().enumerate() {
+            let (mut unit, piece) = (wire::decode::<Unit>(encoded)?, &mut cut[position * pieces / self.len()]);
+            if !unit.follows {
+                changes.clear();
+            }
+            changes.extend(unit.changes.iter().copied());
+            decisions = decisions.followed_by(unit.decisions.clone());
+            if piece.is_empty() {
+                (unit.follows, unit.decisions) = (false, decisions.after(None));
+                unit.changes = changes.clone().into_iter().collect();
+            }
+            piece.push(&unit);
+        }
+        Ok(cut)
+    }
+
+    fn push(&mut self, unit: &Unit) {
         let start = self.bytes.len();
         wire::encode_into(unit, &mut self.bytes);
         self.lengths.push((self.bytes.len() - start) as u32);
+        self.is_chained |= unit.follows;
     }
 
-    pub(super) fn units(&self) -> io::Result<Vec<Unit>> {
-        self.encoded().map(wire::decode).collect()
+    /// The route of each unit from its first state. `None` if one is damaged, or has no such state.
+    pub(super) fn routes<'a>(&self, first_model: impl Fn(u32) -> Option<&'a Model>) -> Option<Vec<(u32, Route)>> {
+        let (mut routes, no_decisions) = (Vec::<(u32, Route)>::with_capacity(self.len()), Decisions::default());
+        for encoded in self.encoded() {
+            let Unit { follows, origin, decisions, id, reached_new_code, is_seeded, changes } =
+                wire::decode(encoded).ok()?;
+            let first = (&no_decisions, first_model(origin)?);
+            let (earlier, model) =
+                if follows { routes.last().map(|(_, it)| (&it.decisions, &it.model))? } else { first };
+            let label = Some(Label { id, reached_new_code, is_seeded });
+            let route =
+                Route { decisions: earlier.clone().followed_by(decisions), model: model.changed(&changes), label };
+            routes.push((origin, route));
+        }
+        Some(routes)
     }
 
     fn encoded(&self) -> impl Iterator<Item = &[u8]> {

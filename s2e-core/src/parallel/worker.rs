@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::messages::{Account, Discoveries, Ids, Sections};
 use super::resumable::{Mark, Origin, Resumable};
-use super::unit::{Batch, Unit};
+use super::unit::{Batch, Packer};
 use super::wire;
 use crate::account::Statistics;
 use crate::ending::StopReason;
@@ -108,15 +108,14 @@ impl Worker {
     /// Takes on the units of `batch`. They are rebuilt as the searcher gets to them.
     pub fn adopt(&mut self, batch: &Batch) -> Result<(), Error> {
         let foreign = || Error::Input("a work unit does not belong to this run".into());
-        let mut units = batch.units().map_err(|_| foreign())?;
-        units.sort_unstable_by(|a, b| a.origin.cmp(&b.origin).then_with(|| a.decisions.tree_order(&b.decisions)));
         let origins = &self.explorer.system().origins;
+        let mut units = batch.routes(|origin| Some(origins.get(origin as usize)?.state.model())).ok_or_else(foreign)?;
+        units.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.decisions.tree_order(&b.1.decisions)));
         let mut groups: Vec<(&State, Vec<_>)> = Vec::new();
-        for unit in units {
-            let origin = origins.get(unit.origin as usize).ok_or_else(foreign)?;
-            let forked = origin.forked.iter().find(|(decisions, _)| unit.decisions.starts_with(decisions));
+        for (origin, route) in units {
+            let origin = &origins[origin as usize];
+            let forked = origin.forked.iter().find(|(decisions, _)| route.decisions.starts_with(decisions));
             let start = forked.map_or(&origin.state, |(_, state)| state);
-            let route = unit.into_route(origin.state.model());
             match groups.last_mut().filter(|(last, _)| std::ptr::eq(*last, start)) {
                 Some((_, routes)) => routes.push(route),
                 None => groups.push((start, vec![route])),
@@ -238,12 +237,12 @@ impl Worker {
     }
 
     fn pack(&self, marks: impl Iterator<Item = Mark>) -> Batch {
-        let mut batch = Batch::default();
+        let mut packer = Packer::default();
         for Mark { origin, label, bookmark } in marks {
             let first_model = self.explorer.system().origins[origin as usize].state.model();
-            bookmark.routes(label, |route| batch.push(&Unit::new(origin, first_model, route)));
+            bookmark.routes(label, |route| packer.push(origin, first_model, route));
         }
-        batch
+        packer.batch
     }
 
     /// What has been done since the last call.

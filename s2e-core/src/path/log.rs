@@ -5,11 +5,13 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+/// Clones share each word, so the many states along a deep path need little more than one of them does.
+type Words = rpds::VectorSync<u64>;
+
 /// An append-only string of bits that is cloned in constant time.
 #[derive(Clone, Default)]
 pub(super) struct Log {
-    /// The latest first.
-    full_words: rpds::List<u64>,
+    full_words: Words,
     last_word: u64,
     bits_in_last: u8,
     pub trail: Trail,
@@ -37,7 +39,7 @@ impl Log {
         self.last_word |= u64::from(bit) << self.bits_in_last;
         self.bits_in_last += 1;
         if self.bits_in_last == 64 {
-            self.full_words.push_front_mut(std::mem::take(&mut self.last_word));
+            self.full_words.push_back_mut(std::mem::take(&mut self.last_word));
             self.bits_in_last = 0;
         }
     }
@@ -66,36 +68,98 @@ impl Log {
     }
 
     pub fn export(&self) -> Decisions {
-        let mut words: Vec<u64> = self.full_words.iter().copied().collect();
-        words.reverse();
-        words.push(self.last_word);
-        Decisions { words, bits: self.len(), trail: self.trail, kill: self.kill.as_deref().cloned() }
+        let Self { ref full_words, last_word, bits_in_last, trail, ref kill } = *self;
+        Decisions { full_words: full_words.clone(), last_word, bits_in_last, trail, kill: kill.as_deref().cloned() }
     }
 }
 
 /// Every answer of the solver that shaped a path. With the path's input, it rebuilds the path without a solver.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Sequel", into = "Sequel")]
 pub struct Decisions {
-    words: Vec<u64>,
-    bits: usize,
+    full_words: Words,
+    last_word: u64,
+    bits_in_last: u8,
     pub(super) trail: Trail,
     pub(super) kill: Option<Kill>,
 }
 
+/// Decisions as they differ from earlier ones.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Sequel {
+    /// How many of the earlier words come before `words`.
+    kept: usize,
+    words: Vec<u64>,
+    last_word: u64,
+    bits_in_last: u8,
+    trail: Trail,
+    kill: Option<Kill>,
+}
+
+impl From<Decisions> for Sequel {
+    fn from(decisions: Decisions) -> Self {
+        decisions.after(None)
+    }
+}
+
+impl From<Sequel> for Decisions {
+    fn from(sequel: Sequel) -> Self {
+        Self::default().followed_by(sequel)
+    }
+}
+
 impl Decisions {
+    pub(crate) fn len(&self) -> usize {
+        self.full_words.len() * 64 + usize::from(self.bits_in_last)
+    }
+
+    /// How many words the two have from a common ancestor, which tells without reading them.
+    fn shared_words(&self, other: &Self) -> usize {
+        let (mut low, mut high) = (0, self.full_words.len().min(other.full_words.len()));
+        while low < high {
+            let middle = low.midpoint(high);
+            let is_shared = std::ptr::eq(&self.full_words[middle], &other.full_words[middle]);
+            (low, high) = if is_shared { (middle + 1, high) } else { (low, middle) };
+        }
+        low
+    }
+
+    pub(crate) fn after(&self, earlier: Option<&Self>) -> Sequel {
+        let Self { ref full_words, last_word, bits_in_last, trail, ref kill } = *self;
+        let kept = earlier.map_or(0, |earlier| self.shared_words(earlier));
+        let words = (kept..full_words.len()).map(|position| full_words[position]).collect();
+        Sequel { kept, words, last_word, bits_in_last, trail, kill: kill.clone() }
+    }
+
+    pub(crate) fn followed_by(self, Sequel { kept, words, last_word, bits_in_last, trail, kill }: Sequel) -> Self {
+        let mut full_words = self.full_words;
+        while full_words.len() > kept {
+            full_words.drop_last_mut();
+        }
+        full_words.extend(words);
+        Self { full_words, last_word, bits_in_last: bits_in_last % 64, trail, kill }
+    }
+
     /// The order in which a depth-first walk meets the paths.
     pub(crate) fn tree_order(&self, other: &Self) -> Ordering {
-        let first_bit_first = |word: &u64| word.reverse_bits();
-        self.words.iter().map(first_bit_first).cmp(other.words.iter().map(first_bit_first))
+        let shared = self.shared_words(other);
+        let [ours, theirs] =
+            [self, other].map(|it| (shared..=it.full_words.len()).map(move |at| it.word_at(at).reverse_bits()));
+        ours.cmp(theirs)
     }
 
     pub(crate) fn starts_with(&self, ancestor: &Self) -> bool {
-        (0..ancestor.bits).all(|position| self.bit(position) == ancestor.bit(position))
+        let whole = ancestor.full_words.len();
+        (self.shared_words(ancestor)..whole).all(|at| self.full_words.get(at) == ancestor.full_words.get(at))
+            && (whole * 64..ancestor.len()).all(|position| self.bit(position) == ancestor.bit(position))
+    }
+
+    fn word_at(&self, position: usize) -> u64 {
+        self.full_words.get(position).copied().unwrap_or(self.last_word)
     }
 
     pub(super) fn bit(&self, position: usize) -> Option<bool> {
-        let word = self.words.get(position / 64).filter(|_| position < self.bits)?;
-        Some(word >> (position % 64) & 1 != 0)
+        (position < self.len()).then(|| self.word_at(position / 64) >> (position % 64) & 1 != 0)
     }
 
     pub(super) fn word(&self, position: usize) -> Option<u64> {

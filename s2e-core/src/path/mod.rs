@@ -12,6 +12,7 @@ mod script;
 use std::rc::Rc;
 
 pub use log::Decisions;
+pub(crate) use log::Sequel;
 use log::{Kill, Log};
 use region::Guard;
 pub(crate) use region::Tape;

@@ -28,6 +28,8 @@ pub(crate) struct Label {
 pub(super) struct Script {
     all: Rc<[Route]>,
     own: Range<usize>,
+    /// The positions in `all` of those that lead to a seed.
+    seeded: Rc<[usize]>,
     /// The path has taken a side that its routes do not.
     has_strayed: bool,
 }
@@ -45,7 +47,7 @@ impl Script {
     }
 
     fn narrowed(&self, own: Range<usize>, has_strayed: bool) -> Rc<Self> {
-        Rc::new(Self { all: self.all.clone(), own, has_strayed })
+        Rc::new(Self { all: self.all.clone(), seeded: self.seeded.clone(), own, has_strayed })
     }
 }
 
@@ -66,10 +68,10 @@ pub(crate) struct Bookmark {
 
 impl Bookmark {
     /// Visits the routes that the path was retracing, or else its own with `label`.
-    pub fn routes(self, label: Label, mut visit: impl FnMut(&Route)) {
+    pub fn routes(self, label: Label, mut visit: impl FnMut(Route)) {
         match self.script.filter(|script| script.bit(self.log.len()).is_some()) {
-            Some(script) => script.routes().iter().for_each(visit),
-            None => visit(&Route { decisions: self.log.export(), model: self.model, label: Some(label) }),
+            Some(script) => script.routes().iter().cloned().for_each(visit),
+            None => visit(Route { decisions: self.log.export(), model: self.model, label: Some(label) }),
         }
     }
 }
@@ -78,7 +80,8 @@ impl Path {
     /// Makes this path retrace `routes`, which are its descendants' and are in [tree order](Decisions::tree_order).
     pub(crate) fn follow(&mut self, routes: Rc<[Route]>) {
         self.constraints.set_model(routes[0].model.clone());
-        self.script = Some(Rc::new(Script { own: 0..routes.len(), all: routes, has_strayed: false }));
+        let seeded = (0..routes.len()).filter(|&at| routes[at].label.is_some_and(|label| label.is_seeded)).collect();
+        self.script = Some(Rc::new(Script { own: 0..routes.len(), all: routes, seeded, has_strayed: false }));
     }
 
     #[inline]
@@ -105,8 +108,9 @@ impl Path {
 
     /// Whether one of the routes that the path has yet to go down is that of a seed.
     pub(crate) fn leads_to_seed(&self) -> bool {
-        let routes = self.script.iter().filter(|_| self.is_retracing()).flat_map(|script| script.routes());
-        routes.filter_map(|route| route.label).any(|label| label.is_seeded)
+        self.script.as_deref().filter(|_| self.is_retracing()).is_some_and(|Script { own, seeded, .. }| {
+            seeded.get(seeded.partition_point(|&at| at < own.start)).is_some_and(|at| own.contains(at))
+        })
     }
 
     /// Whether the routes take both sides of the fork that the path is at.
