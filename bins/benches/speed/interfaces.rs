@@ -9,7 +9,7 @@ use s2e_core::{Executor, Program};
 use crate::support::{Result, Usage, measure, quickest};
 use crate::{FREESTANDING, build, explore, s2e_run};
 
-/// The program, its bytes of input, and its paths.
+/// The program, its bytes of input, and the paths of its source. The compiler may add some.
 type Job = (&'static str, usize, usize);
 type Way<'a> = Box<dyn Fn(&Path, Job) -> Result<Usage> + 'a>;
 
@@ -21,7 +21,7 @@ fn library(program: &Path, (_, input_bytes, paths): Job) -> Result<Usage> {
     let state = Program::load(program)?.start().symbolic_stdin(input_bytes).build()?;
     let found = Executor::new(state).flatten().filter(|path| path.test_case().stdin.len() == input_bytes).count();
     let usage = Usage { seconds: started.elapsed().as_secs_f64(), mib: 0.0 };
-    if found == paths { Ok(usage) } else { Err(format!("the library found {found} of {paths} paths").into()) }
+    if found >= paths { Ok(usage) } else { Err(format!("the library found {found} of {paths} paths").into()) }
 }
 
 fn workflow(program: &Path, (_, input_bytes, _): Job) -> Result<Usage> {

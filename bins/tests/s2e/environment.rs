@@ -123,3 +123,11 @@ fn a_sysroot_supplies_the_loader_the_libraries_and_etc() {
     shell.run("--sysroot root", "true").exits(2).says("inside the sysroot");
     shell.run("--sysroot nowhere", &program).exits(2).says("nowhere");
 }
+
+#[test]
+fn no_file_can_be_made_in_sys() {
+    let (shell, program) =
+        (Shell::new(), program("#include <errno.h>\nint main() { return creat(\"/sys/new\", 0600) < 0 ? errno : 0; }"));
+    shell.run("--sym-stdin 1", &program).exits(0);
+    shell.assert_proved(&["13"]);
+}

@@ -35,6 +35,8 @@ const DEVICE_LINKS: [(&str, &str); 4] = [("fd", ""), ("stdin", "/0"), ("stdout",
 pub(super) enum Action {
     Stage,
     Folder(CString),
+    /// Takes away the right to add names to a folder.
+    Seal(CString),
     Link {
         at: CString,
         target: CString,
@@ -67,6 +69,7 @@ impl Action {
                 Err(Errno::EXIST) => {}
                 result => result?,
             },
+            Self::Seal(path) => rustix::fs::chmod(path, Mode::from(0o555))?,
             Self::Link { at, target } => rustix::fs::symlink(target, at)?,
             Self::Bind { source, at, device } => {
                 rustix::fs::open(at, OFlags::CREATE | OFlags::CLOEXEC, Mode::RUSR)?;
@@ -152,6 +155,7 @@ impl Plan<'_> {
         for folder in OWN_FOLDERS.into_iter().chain(["/dev/shm"]) {
             self.folder(Path::new(folder));
         }
+        self.actions.push(Action::Seal(staged(Path::new("/sys"))));
         let at = |name| staged(Path::new("/dev").join(name));
         self.actions.extend(DEVICES.map(|name| Action::Bind { source: c_path(name), at: at(name), device: true }));
         let link = |(name, number)| Action::Link { at: at(name), target: c_path(format!("/proc/self/fd{number}")) };

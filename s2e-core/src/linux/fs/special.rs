@@ -163,7 +163,10 @@ fn sys() -> Handle {
     let make = Maker::on(SYS);
     let processors = make.partial(["online", "possible", "present"].map(|name| (name, make.line("0"))));
     let devices = make.partial([("system", make.partial([("cpu", processors)]))]);
-    make.partial([("devices", devices), ("fs", make.folder(false, []))])
+    // Linux has only these at the top, so any other name is known to be missing.
+    let others = ["block", "bus", "class", "dev", "firmware", "hypervisor", "kernel", "module", "power"];
+    let others = others.map(|name| (name, make.partial([])));
+    make.folder(false, [("devices", devices), ("fs", make.folder(false, []))].into_iter().chain(others))
 }
 
 /// The link in `/proc/self/fd` for a descriptor.

@@ -9,7 +9,7 @@ use super::transfer::LARGEST_OFFSET;
 use super::{Call, fields};
 use crate::linux::descriptors::Snapshot;
 use crate::linux::failure::*;
-use crate::linux::fs::{Body, Content, Device, Entry, Handle};
+use crate::linux::fs::{Body, Content, Device, Entry, Handle, SYS};
 use crate::linux::identity::{READ, WRITE};
 use crate::linux::pipe::Pipe;
 use crate::linux::tasks::Wait;
@@ -47,6 +47,7 @@ impl Call<'_, '_> {
         let found = self.find(name, last_link)?;
         require(!has(O_CREAT) || !found.ends_in_slash || found.is_dots(), EISDIR)?;
         let (entry, snapshot) = if found.entry.is_none() && has(O_CREAT) {
+            require(found.folder.node().status.device != SYS, EACCES)?;
             self.check_creation(&found)?;
             let (mode, body) = self.new_file(mode)?;
             (self.kernel_mut().create(&found, mode, body), Snapshot::None)
@@ -183,6 +184,9 @@ impl Call<'_, '_> {
     /// Checks that the name that `found` looked for can be added.
     pub(super) fn check_creation(&self, found: &Found) -> Reply<()> {
         require(found.entry.is_none(), EEXIST)?;
+        if found.folder.node().status.device == SYS {
+            return self.kernel().check_rights(WRITE, found.folder.node()).and(Err(EPERM));
+        }
         self.check_folder_change(found.folder.node())
     }
 
