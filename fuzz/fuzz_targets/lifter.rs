@@ -19,7 +19,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut content = s2e_core::memory::Bytes::from(vec![1; 512]);
     content.write(128, &data);
     let pointer = state.allocate(&content);
-    for (position, register) in [reg::RAX, reg::RCX, reg::RDX, reg::RBX, reg::RBP, reg::RSI, reg::RDI].into_iter().enumerate() {
+    for (position, register) in
+        [reg::RAX, reg::RCX, reg::RDX, reg::RBX, reg::RBP, reg::RSI, reg::RDI].into_iter().enumerate()
+    {
         match general >> position & 1 {
             0 => state.set_register(register, pointer + 32 * position as u64),
             _ => {

@@ -32,7 +32,9 @@ pub fn program_around(code: &[u8], bitness: Bitness) -> Vec<u8> {
     let (class, machine, header, segment) = if word == 8 { (2, 62, 64, 56) } else { (1, 3, 52, 32) };
     let size = header + segment + code.len() as u64;
     let mut file = vec![0x7f, b'E', b'L', b'F', class, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0];
-    let mut put = |bytes: usize, values: &[u64]| file.extend(values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(bytes)));
+    let mut put = |bytes: usize, values: &[u64]| {
+        file.extend(values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(bytes)))
+    };
     put(2, &[2, machine, 1, 0]);
     put(word, &[BASE + header + segment, header, 0]);
     put(2, &[0, 0, header, segment, 1, 0, 0, 0]);
