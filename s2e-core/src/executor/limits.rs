@@ -74,6 +74,10 @@ impl Alarm {
 
     /// Starts a thread that raises the alarm at a limit. It ends then, or when the alarm is dropped.
     pub fn watch(self: &Arc<Self>, limits: Limits) -> std::io::Result<()> {
+        // On a busy machine the thread may be slow to start.
+        if limits.timeout.is_some_and(|time| time.is_zero()) {
+            self.raise(StopReason::Timeout);
+        }
         let (alarm, deadline) =
             (Arc::downgrade(self), limits.timeout.and_then(|time| Instant::now().checked_add(time)));
         let thread = std::thread::Builder::new().name("s2e-limits".into());
