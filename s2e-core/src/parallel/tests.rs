@@ -97,8 +97,9 @@ fn the_states_along_a_deep_path_take_little_room_and_can_be_dealt_out() {
     assert!(dealt.len() == 7 && describe(&dealt) == describe(&[batch]));
 
     let mut second = deep(DEPTH, false);
-    second.adopt(&dealt[6]).unwrap();
-    for _ in 0..2 * DEPTH {
+    dealt.iter().rev().for_each(|batch| second.adopt(batch).unwrap());
+    assert!(wire::encode(&second.frontier()).len() < 60 * DEPTH as usize);
+    for _ in 0..3 * DEPTH {
         second.step();
     }
     let paths = Vec::from_iter(std::iter::from_fn(|| second.next_path()));

@@ -9,8 +9,8 @@ use super::wire;
 use crate::expr::Model;
 use crate::path::{Decisions, Label, Route, Sequel};
 
-/// After a unit with more decisions or changes than this, the next is written as it differs from that one. The states
-/// along one deep path would otherwise take the square of its depth.
+/// Units with more decisions or changes than this are written as they differ from each other. The states along one deep
+/// path would otherwise take the square of its depth.
 const MOST_PLAIN_DECISIONS: usize = 512;
 const MOST_PLAIN_CHANGES: usize = 64;
 
@@ -40,25 +40,50 @@ pub(crate) struct Batch {
 }
 
 /// Writes a batch.
-#[derive(Default)]
-pub(super) struct Packer {
-    pub batch: Batch,
-    /// The last unit, if it was large.
-    previous: Option<(u32, Route)>,
+pub(super) struct Packer<F> {
+    /// Gives the model of a first state.
+    first_model: F,
+    batch: Batch,
+    /// These wait to be sorted, which brings alike ones together.
+    large: Vec<(u32, Route)>,
 }
 
-impl Packer {
-    pub fn push(&mut self, origin: u32, first_model: &Model, route: Route) {
-        let Label { id, reached_new_code, is_seeded } = route.label.expect("a worker's routes have labels");
-        let previous = self.previous.take().filter(|&(earlier, _)| earlier == origin).map(|(_, route)| route);
-        let decisions = route.decisions.after(previous.as_ref().map(|it| &it.decisions));
-        let changes = route.model.changes(previous.as_ref().map_or(first_model, |it| &it.model));
-        let follows = previous.is_some();
-        if follows || route.decisions.len() > MOST_PLAIN_DECISIONS || changes.len() > MOST_PLAIN_CHANGES {
-            self.previous = Some((origin, route));
-        }
-        self.batch.push(&Unit { follows, origin, decisions, id, reached_new_code, is_seeded, changes });
+impl<'a, F: Fn(u32) -> &'a Model> Packer<F> {
+    pub fn new(first_model: F) -> Self {
+        Self { first_model, batch: Batch::default(), large: Vec::new() }
     }
+
+    pub fn push(&mut self, origin: u32, route: Route) {
+        let is_shallow = route.decisions.len() <= MOST_PLAIN_DECISIONS;
+        match is_shallow.then(|| self.unit(origin, &route, None)).filter(|it| it.changes.len() <= MOST_PLAIN_CHANGES) {
+            Some(unit) => self.batch.push(&unit),
+            None => self.large.push((origin, route)),
+        }
+    }
+
+    fn unit(&self, origin: u32, route: &Route, previous: Option<&Route>) -> Unit {
+        let Label { id, reached_new_code, is_seeded } = route.label.expect("a worker's routes have labels");
+        let decisions = route.decisions.after(previous.map(|it| &it.decisions));
+        let changes = route.model.changes(previous.map_or((self.first_model)(origin), |it| &it.model));
+        Unit { follows: previous.is_some(), origin, decisions, id, reached_new_code, is_seeded, changes }
+    }
+
+    pub fn finish(mut self) -> Batch {
+        sort(&mut self.large);
+        for family in self.large.chunk_by(|a, b| a.0 == b.0) {
+            let mut previous = None;
+            for (origin, route) in family {
+                let unit = self.unit(*origin, route, previous.replace(route));
+                self.batch.push(&unit);
+            }
+        }
+        self.batch
+    }
+}
+
+/// By first state, and then as a depth-first walk meets them.
+fn sort(routes: &mut [(u32, Route)]) {
+    routes.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.decisions.tree_order(&b.1.decisions)));
 }
 
 impl Batch {
@@ -122,7 +147,7 @@ impl Batch {
         self.is_chained |= unit.follows;
     }
 
-    /// The route of each unit from its first state. `None` if one is damaged, or has no such state.
+    /// The route of each unit from its first state, [sorted](sort). `None` if one is damaged, or has no such state.
     pub(super) fn routes<'a>(&self, first_model: impl Fn(u32) -> Option<&'a Model>) -> Option<Vec<(u32, Route)>> {
         let (mut routes, no_decisions) = (Vec::<(u32, Route)>::with_capacity(self.len()), Decisions::default());
         for encoded in self.encoded() {
@@ -136,6 +161,7 @@ impl Batch {
                 Route { decisions: earlier.clone().followed_by(decisions), model: model.changed(&changes), label };
             routes.push((origin, route));
         }
+        sort(&mut routes);
         Some(routes)
     }
 

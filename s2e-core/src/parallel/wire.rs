@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// It changes with the layout of anything that is written here, and with the meaning of a log of decisions.
-pub(crate) const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 2;
 const MAGIC: &[u8; 8] = b"s2e work";
 const LARGEST_VALUE: usize = 1 << 34;
 /// A stream keeps a buffer of up to this size for its next value, because fresh memory costs more than the copying.

@@ -109,8 +109,7 @@ impl Worker {
     pub fn adopt(&mut self, batch: &Batch) -> Result<(), Error> {
         let foreign = || Error::Input("a work unit does not belong to this run".into());
         let origins = &self.explorer.system().origins;
-        let mut units = batch.routes(|origin| Some(origins.get(origin as usize)?.state.model())).ok_or_else(foreign)?;
-        units.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| a.1.decisions.tree_order(&b.1.decisions)));
+        let units = batch.routes(|origin| Some(origins.get(origin as usize)?.state.model())).ok_or_else(foreign)?;
         let mut groups: Vec<(&State, Vec<_>)> = Vec::new();
         for (origin, route) in units {
             let origin = &origins[origin as usize];
@@ -237,12 +236,9 @@ impl Worker {
     }
 
     fn pack(&self, marks: impl Iterator<Item = Mark>) -> Batch {
-        let mut packer = Packer::default();
-        for Mark { origin, label, bookmark } in marks {
-            let first_model = self.explorer.system().origins[origin as usize].state.model();
-            bookmark.routes(label, |route| packer.push(origin, first_model, route));
-        }
-        packer.batch
+        let mut packer = Packer::new(|origin| self.explorer.system().origins[origin as usize].state.model());
+        marks.for_each(|Mark { origin, label, bookmark }| bookmark.routes(label, |route| packer.push(origin, route)));
+        packer.finish()
     }
 
     /// What has been done since the last call.

@@ -113,7 +113,7 @@ impl Decisions {
         self.full_words.len() * 64 + usize::from(self.bits_in_last)
     }
 
-    /// How many words the two have from a common ancestor, which tells without reading them.
+    /// How many whole words the two begin alike with. Those that they have from a common ancestor need not be read.
     fn shared_words(&self, other: &Self) -> usize {
         let (mut low, mut high) = (0, self.full_words.len().min(other.full_words.len()));
         while low < high {
@@ -121,7 +121,8 @@ impl Decisions {
             let is_shared = std::ptr::eq(&self.full_words[middle], &other.full_words[middle]);
             (low, high) = if is_shared { (middle + 1, high) } else { (low, middle) };
         }
-        low
+        let is_alike = |&at: &usize| self.full_words.get(at).is_some_and(|word| other.full_words.get(at) == Some(word));
+        low + (low..).take_while(is_alike).count()
     }
 
     pub(crate) fn after(&self, earlier: Option<&Self>) -> Sequel {
@@ -150,7 +151,7 @@ impl Decisions {
 
     pub(crate) fn starts_with(&self, ancestor: &Self) -> bool {
         let whole = ancestor.full_words.len();
-        (self.shared_words(ancestor)..whole).all(|at| self.full_words.get(at) == ancestor.full_words.get(at))
+        self.shared_words(ancestor) == whole
             && (whole * 64..ancestor.len()).all(|position| self.bit(position) == ancestor.bit(position))
     }
 

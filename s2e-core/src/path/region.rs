@@ -181,10 +181,14 @@ impl Path {
 
     /// Makes this path stand for the inputs of `other` too. It keeps its model.
     pub(crate) fn join(&mut self, other: &Self, parting: Parting) {
-        let mut parts = Vec::new();
-        let restored = [&self.guard, &other.guard].into_iter().flatten().map(|it| Guard::gather(it, &mut parts)).last();
+        let mut guards = [&self.guard, &other.guard].map(|guard| guard.as_ref().expect("both are in a region"));
+        guards.sort_by_key(|guard| guard.parts.len());
+        // No two parts of one guard are the sides of a fork, so those of the larger need no search.
+        let [smaller, larger] = guards;
+        let mut parts = if larger.parts.is_empty() { vec![larger.clone()] } else { larger.parts.clone() };
+        let restored = Guard::gather(smaller, &mut parts);
         let model = self.model().clone();
-        match (&parts[..], restored.flatten()) {
+        match (&parts[..], restored) {
             ([only], Some(constraints)) => {
                 (self.guard, self.constraints) = (Some(only.clone()), Rc::unwrap_or_clone(constraints));
                 self.constraints.set_model(model);

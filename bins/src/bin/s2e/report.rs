@@ -1,10 +1,11 @@
 //! `s2e report`.
 
+use std::fs::{self, Metadata};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use s2e_core::run::{Inert, REPORT_FILE, Results};
+use tempfile::NamedTempFile;
 
 use crate::{Result, Status};
 
@@ -19,12 +20,9 @@ pub struct Options {
 
 /// A write that fails leaves an earlier page as it was.
 fn write_whole(path: &Path, page: &str) -> io::Result<()> {
-    // A device or a link is written through, and not replaced.
-    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-        return std::fs::write(path, page);
-    }
-    let folder = path.parent().unwrap_or(path);
-    let mut draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+    let Some(earlier) = path.symlink_metadata().ok().filter(Metadata::is_file) else { return fs::write(path, page) };
+    let mut draft = NamedTempFile::new_in(path.parent().unwrap_or(path)).map_err(|error| error.kind())?;
+    draft.as_file().set_permissions(earlier.permissions())?;
     draft.as_file_mut().write_all(page.as_bytes())?;
     Ok(draft.persist(path).map(drop)?)
 }
