@@ -58,7 +58,7 @@ pub fn all() -> Result<()> {
         ("--plugin coverage", with("--plugin coverage")),
         ("an idle dylib", with(&dylib)),
         ("--trace", with("--trace")),
-        ("--merge", with("--merge")),
+        ("--merge, up to 10 s", with("--merge --timeout 10")),
         ("-j 2", with("-j 2")),
         ("half, then resume", repeated(resumed)),
     ];
