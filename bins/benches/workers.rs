@@ -107,12 +107,12 @@ fn main() -> Result<()> {
     }
 
     println!("| Workload | One worker | Two workers | Gain | Processor time of two |\n|---|---|---|---|---|");
-    print_scaling("Bound by forks: `branches` with 2²¹ paths", &forks_one, &forks_two);
+    print_scaling("Bound by forks: `branches` with 2²⁰ paths", &forks_one, &forks_two);
     print_scaling("Bound by the solver: `factors` with 256 paths", &solver_one, &solver_two);
     println!(
         "\n| One worker on | Without checkpoints | With | Taken | Cost | Processor time |\n|---|---|---|---|---|---|"
     );
-    print_checkpoints("`branches` with 2²¹ paths", &forks_bare, &forks_one);
+    print_checkpoints("`branches` with 2²⁰ paths", &forks_bare, &forks_one);
     print_checkpoints("`branches` with 2¹⁹ paths, breadth first", &wide_bare, &wide);
     println!("\n| The coordinator's thread, with | Its cost | Workers that it could feed |\n|---|---|---|");
     print_coordinator("`branches`", &forks_two, forks_two.summary.paths, "paths");
