@@ -7,7 +7,7 @@ use std::mem::offset_of;
 use iced_x86::Code::*;
 use iced_x86::{Code, Instruction, Register};
 
-use super::assembler::{ADD, AND, Arithmetic, CMP, Condition, Forms, OR, Operand, ROL, SAR, SHL, SHR, SUB, XOR};
+use super::assembler::{ADD, AND, CMP, Condition, Forms, OR, Operand, ROL, SAR, SHL, SHR, SUB, XOR};
 use super::convention::{FRAME, RAX, RCX, RDX};
 use super::frame::{self, Frame};
 use super::plan::{Sum, is_needed};
@@ -154,24 +154,20 @@ impl Translator<'_> {
         let (target, first) = self.temps.destination(result, a, &[b]);
         let second = self.temps.place(b);
         self.temps.copy(bits, target, first);
-        let (arithmetic, is_clean): (Option<Arithmetic>, _) = match op {
-            BinaryOp::Add => (Some(ADD), false),
-            BinaryOp::Sub => (Some(SUB), false),
-            BinaryOp::And => (Some(AND), first.is_clean || second.is_clean),
-            BinaryOp::Or => (Some(OR), first.is_clean && second.is_clean),
-            BinaryOp::Xor => (Some(XOR), first.is_clean && second.is_clean),
-            _ => (None, false),
-        };
-        match (arithmetic, second.operand) {
-            (Some(arithmetic), source) => {
-                let source = self.temps.as_source(source, bits);
-                self.code().arithmetic(arithmetic, bits, target, source);
-            }
-            (None, source) => {
-                let source = self.temps.register_or(source, RCX);
+        let (arithmetic, is_clean) = match op {
+            BinaryOp::Add => (ADD, false),
+            BinaryOp::Sub => (SUB, false),
+            BinaryOp::And => (AND, first.is_clean || second.is_clean),
+            BinaryOp::Or => (OR, first.is_clean && second.is_clean),
+            BinaryOp::Xor => (XOR, first.is_clean && second.is_clean),
+            _ => {
+                let source = self.temps.register_or(second.operand, RCX);
                 self.code().binary(MULTIPLY, bits, target, source);
+                return Place::new(target, result.width() == bits);
             }
-        }
+        };
+        let source = self.temps.as_source(second.operand, bits);
+        self.code().arithmetic(arithmetic, bits, target, source);
         Place::new(target, is_clean || result.width() == bits)
     }
 

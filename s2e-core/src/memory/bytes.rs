@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::overlay::{Overlay, Span};
+use super::overlay::{Overlay, Span, write_word};
 use crate::expr::{Model, PortableTerms, Term};
 use crate::value::Value;
 
@@ -84,10 +84,7 @@ impl Bytes {
     pub fn eval(&self, model: &Model) -> Vec<u8> {
         let mut bytes = self.concrete.clone();
         let spans = self.overlay.spans();
-        let mut put = |span: &Span, value: u64| match span.term.width() as usize / 8 {
-            1 => bytes[span.start()] = value as u8,
-            size => bytes[span.start()..span.start() + size].copy_from_slice(&value.to_le_bytes()[..size]),
-        };
+        let mut put = |span: &Span, value: u64| write_word(&mut bytes[span.start()..span.end()], value);
         if spans.iter().all(|span| span.term.is_small()) {
             spans.iter().for_each(|span| put(span, model.eval(&span.term)));
         } else {

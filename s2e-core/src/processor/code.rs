@@ -58,6 +58,14 @@ impl Code {
         self.watched || self.bypass.as_ref().is_some_and(|it| !it.passes(&Glance::new(cpu.registers, cpu.memory)))
     }
 
+    /// Whether it was lifted for this address, this mode and these flags.
+    #[inline]
+    fn suits(&self, registers: &Registers) -> bool {
+        self.block.address == registers.pc
+            && self.bitness == registers.bitness
+            && self.block.accepts_flags(registers.word(Slot::FLAGS_KIND))
+    }
+
     /// Whether `memory` holds this code, and cannot change it behind the code version's back.
     #[inline]
     pub fn is_fixed_in(&mut self, memory: &Memory) -> bool {
@@ -131,10 +139,7 @@ impl CodeCache {
         let mut next = self.latest_at.get(&address).copied();
         while let Some(id) = next {
             let code = &mut self.blocks[id];
-            if code.block.accepts_flags(flags_kind)
-                && code.bitness == bitness
-                && (code.checked_for == Some(memory.code_version()) || code.compare(memory))
-            {
+            if code.suits(registers) && (code.checked_for == Some(memory.code_version()) || code.compare(memory)) {
                 return id;
             }
             next = code.alternative;
@@ -147,12 +152,7 @@ impl CodeCache {
     pub fn find_after(&mut self, previous: Option<BlockId>, registers: &Registers, memory: &Memory) -> BlockId {
         let Some(previous) = previous else { return self.find(registers, memory) };
         let followers = self.blocks[previous].followers;
-        let fits = |code: &Code| {
-            code.block.address == registers.pc
-                && code.checked_for == Some(memory.code_version())
-                && code.bitness == registers.bitness
-                && code.block.accepts_flags(registers.word(Slot::FLAGS_KIND))
-        };
+        let fits = |code: &Code| code.suits(registers) && code.checked_for == Some(memory.code_version());
         followers
             .into_iter()
             .map(|id| id as BlockId)
